@@ -66,24 +66,33 @@ foreach(folder triangle_update gated_linear spmm scatter_add layers csr_format s
 endforeach()
 
 # Catch2's exit code cannot tell a skip from four failures, but its summary can.
-set(skipped "cases:.1...1.skipped")
+set(skipped "cases:.[0-9]+...[0-9]+.skipped")
 catch_discover_tests(heddle_tests PROPERTIES SKIP_REGULAR_EXPRESSION "${skipped}")
 
-# One source file is built for two architectures, and the objects are linked in both orders.
+# One source file is built for two architectures, and the objects are linked in both orders. It is also built as a
+# shared library.
 add_library(heddle_link_order OBJECT link_order/cases.cu)
 heddle_configure_test_target(heddle_link_order)
-foreach(build native portable)
-  add_library(heddle_${build}_call OBJECT link_order/call.cu)
+add_library(heddle_native_call OBJECT link_order/call.cu)
+add_library(heddle_portable_call OBJECT link_order/call.cu)
+add_library(heddle_shared_call SHARED link_order/call.cu)
+foreach(build native portable shared)
   heddle_configure_test_target(heddle_${build}_call)
   target_compile_definitions(heddle_${build}_call PRIVATE HEDDLE_BUILD_NAME=${build}_build)
 endforeach()
-set_target_properties(heddle_portable_call PROPERTIES CUDA_ARCHITECTURES 80-virtual)
+foreach(build portable shared)
+  set_target_properties(heddle_${build}_call PROPERTIES CUDA_ARCHITECTURES 80-virtual)
+  target_compile_options(heddle_${build}_call PRIVATE --default-stream=per-thread)
+endforeach()
+set_target_properties(heddle_shared_call PROPERTIES CUDA_RUNTIME_LIBRARY Static)
+target_compile_options(heddle_shared_call PRIVATE -Xcompiler=-fno-inline)
 
 function(heddle_add_link_order first second)
   set(program heddle_${first}_first)
   add_executable(${program} $<TARGET_OBJECTS:heddle_${first}_call> $<TARGET_OBJECTS:heddle_${second}_call>
                             $<TARGET_OBJECTS:heddle_link_order> $<TARGET_OBJECTS:heddle_test_support>)
   heddle_configure_test_target(${program})
+  target_link_libraries(${program} PRIVATE heddle_shared_call)
   add_test(NAME link_order_${first}_first COMMAND ${program})
   set_tests_properties(link_order_${first}_first PROPERTIES SKIP_REGULAR_EXPRESSION "${skipped}")
 endfunction()

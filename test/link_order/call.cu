@@ -1,3 +1,5 @@
+#include <heddle/scatter_add.cuh>
+
 #include "link_order/builds.cuh"
 
 namespace test {
@@ -10,8 +12,12 @@ void apply_here(const heddle::gpu& on, const gated_problem<bfloat16>& p) {
   heddle::gated_linear(on, p.x, p.norm.argument(), p.linear.argument(), p.gate.argument(), p.y);
 }
 
+void scatter_here(const heddle::gpu& on, input_view<float, 1> x, input_view<int, 1> index, output_view<float, 1> y) {
+  heddle::scatter_add(on, x, index, y, 0);
+}
+
 }  // namespace
 
-build HEDDLE_BUILD_NAME() { return {apply_here, reinterpret_cast<const void*>(empty_kernel)}; }
+build HEDDLE_BUILD_NAME() { return {apply_here, scatter_here, reinterpret_cast<const void*>(empty_kernel)}; }
 
 }  // namespace test

@@ -1,4 +1,5 @@
 #include "link_order/builds.cuh"
+#include "reference/primitives.hpp"
 #include "support/graph.hpp"
 
 namespace test {
@@ -10,12 +11,32 @@ int ptx_version_of(const void* kernel) {
   return attributes.ptxVersion;
 }
 
-}  // namespace
-
-HEDDLE_GPU_TEST("files built for different architectures launch their own kernels", "[link_order]") {
+void require_ampere() {
   int generation = 0;
   cuda_check(cudaDeviceGetAttribute(&generation, cudaDevAttrComputeCapabilityMajor, 0));
   if (generation < 8) SKIP("this GPU cannot run PTX for compute_80");
+}
+
+/// Has `run` call two primitives of a build, on the executor of the default stream. One sorts and takes scratch.
+void check_calls(const build& each, const std::function<void(const action&)>& run) {
+  const heddle::gpu on;
+  trial t(on);
+  const gated_problem<bfloat16> p(t, t.uniform({131, 128}), 72);
+  const auto x = t.input<float, 1>("x", t.uniform({20000}));
+  const auto index = t.input<int, 1>("index", t.integers({20000}, 0, 99));
+  const auto sums = t.in_out<float, 1>("sums", tensor({100}));
+  run([&] {
+    each.apply(on, p);
+    each.scatter(on, x, index, sums);
+  });
+  CHECK(p.matches());
+  CHECK(t.matches(sums, reference::scatter_add(t.given(x), t.given(index), t.given(sums), 0, roundoff<float>)));
+}
+
+}  // namespace
+
+HEDDLE_GPU_TEST("files built for different architectures launch their own kernels", "[link_order]") {
+  require_ampere();
   CHECK(ptx_version_of(portable_build().own_kernel) == 80);
 
   for (const build& each : {native_build(), portable_build()}) {
@@ -28,6 +49,23 @@ HEDDLE_GPU_TEST("files built for different architectures launch their own kernel
     CHECK(ptx_version_of(graph.only_kernel()) == version);
     graph.launch();
     CHECK(p.matches());
+  }
+}
+
+HEDDLE_GPU_TEST("a shared library launches through its own runtime", "[link_order]") {
+  require_ampere();
+  for (const build& each : {native_build(), shared_build()}) check_calls(each, [](const action& calls) { calls(); });
+}
+
+HEDDLE_GPU_TEST("the default stream is that of the calling file", "[link_order]") {
+  require_ampere();
+  for (const build& each : {portable_build(), shared_build()}) {
+    // Any work on the legacy stream would break this capture.
+    check_calls(each, [](const action& calls) {
+      const captured_graph graph(cudaStreamPerThread, calls);
+      graph.launch();
+      cuda_check(cudaStreamSynchronize(cudaStreamPerThread));
+    });
   }
 }
 

@@ -20,7 +20,7 @@ struct shape {
   /// An extent; a negative axis counts from the end.
   index_t operator[](int axis) const { return extent[axis < 0 ? axis + rank : axis]; }
 
-  [[nodiscard]] index_t size() const {
+  [[nodiscard]] HEDDLE_OUTLINE index_t size() const {
     index_t product = 1;
     for (int axis = 0; axis < rank; ++axis) product *= extent[axis];
     return product;
@@ -41,13 +41,13 @@ struct shape {
     return result;
   }
 
-  bool operator==(const shape& other) const {
+  HEDDLE_OUTLINE bool operator==(const shape& other) const {
     bool same = rank == other.rank;
     for (int axis = 0; same && axis < rank; ++axis) same = extent[axis] == other.extent[axis];
     return same;
   }
 
-  friend const text_writer& operator<<(const text_writer& out, const shape& self) {
+  HEDDLE_COLD friend const text_writer& operator<<(const text_writer& out, const shape& self) {
     out << "[";
     for (int axis = 0; axis < self.rank; ++axis) out << (axis > 0 ? ", " : "") << self.extent[axis];
     return out << "]";

@@ -19,7 +19,7 @@ class call {
   [[nodiscard]] bool ok() const { return outcome_.ok(); }
 
   template <class... Parts>
-  void fail(errc code, const Parts&... parts) {
+  HEDDLE_COLD void fail(errc code, const Parts&... parts) {
     if (ok()) outcome_ = failure(code, name_, parts...);
   }
 

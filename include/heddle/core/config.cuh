@@ -5,6 +5,10 @@
 #define HEDDLE_HOST_DEVICE __host__ __device__ __forceinline__
 #define HEDDLE_DEVICE __device__ __forceinline__
 
+// For host code that a call uses many times, and for what only failures reach. Inlining it costs seconds a file.
+#define HEDDLE_OUTLINE [[gnu::noinline]]
+#define HEDDLE_COLD [[gnu::cold, gnu::noinline]]
+
 // Host compilers warn about `#pragma unroll`, so __host__ __device__ code asks through this.
 #ifdef __CUDA_ARCH__
 #define HEDDLE_UNROLL _Pragma("unroll")

@@ -10,7 +10,7 @@
 
 namespace heddle::detail {
 
-inline status cuda_failure(const char* call, cudaError_t code) {
+HEDDLE_OUTLINE inline status cuda_failure(const char* call, cudaError_t code) {
   if (code == cudaSuccess) return {};
   return failure(code == cudaErrorMemoryAllocation ? errc::out_of_memory : errc::cuda_failure, call,
                  cudaGetErrorName(code), ": ", cudaGetErrorString(code));

@@ -23,7 +23,7 @@ class status;
 
 namespace detail {
 template <class... Parts>
-status failure(errc code, const char* call, const Parts&... parts);
+HEDDLE_COLD status failure(errc code, const char* call, const Parts&... parts);
 }
 
 /// The outcome of a call that was given `std::nothrow`. It never allocates.
@@ -60,7 +60,7 @@ struct text_writer {
   char* text;
   std::size_t capacity;
 
-  const text_writer& operator<<(const char* more) const {
+  HEDDLE_COLD const text_writer& operator<<(const char* more) const {
     const std::size_t used = std::strlen(text);
     const std::size_t count = smaller(std::strlen(more), capacity - 1 - used);
     std::memcpy(text + used, more, count);
@@ -68,7 +68,7 @@ struct text_writer {
     return *this;
   }
 
-  const text_writer& operator<<(index_t number) const {
+  HEDDLE_COLD const text_writer& operator<<(index_t number) const {
     char digits[24];
     std::snprintf(digits, sizeof digits, "%lld", static_cast<long long>(number));
     return *this << digits;

@@ -91,7 +91,7 @@ class gpu {
 
   /// Waits for the stream, then throws and clears any report of bad data.
   __forceinline__ void wait() const { detail::raise_if_failed(wait(std::nothrow)); }
-  status wait(std::nothrow_t /*tag*/) const {
+  __forceinline__ status wait(std::nothrow_t /*tag*/) const {  // inlined: the caller's file says what null means
     const detail::last_error_guard guard;
     const cudaError_t code = cudaStreamSynchronize(stream_);
     return code == cudaSuccess ? check(std::nothrow) : detail::cuda_failure("wait", code);

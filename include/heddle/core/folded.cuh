@@ -19,12 +19,12 @@ struct axis_group {
   axis_group() = default;
 
   /// Axes [first, last) of an argument.
-  axis_group(const argument& of, int first, int last) {
+  HEDDLE_OUTLINE axis_group(const argument& of, int first, int last) {
     for (int axis = first; axis < last; ++axis) append(of.extents[axis], of.stride[axis]);
   }
 
   /// Adds an axis that varies faster than those before it.
-  void append(index_t new_extent, index_t new_stride) {
+  HEDDLE_OUTLINE void append(index_t new_extent, index_t new_stride) {
     if (new_extent == 1) return;
     if (size > 1 && stride[rank - 1] != new_extent * new_stride) extent[rank++] = 1;
     extent[rank - 1] *= new_extent;

@@ -11,7 +11,7 @@ namespace heddle::detail {
 class bounded_sum {
  public:
   /// Allows 0 to `most` times `step`.
-  void add(index_t step, index_t most) {
+  HEDDLE_OUTLINE void add(index_t step, index_t most) {
     if (step == 0 || most == 0) return;
     int place = 0;
     while (place < count_ && terms_[place].step > step) ++place;
@@ -22,14 +22,20 @@ class bounded_sum {
     terms_[place].most += most;
   }
 
-  bool reaches(index_t target) { return search(0, target); }
+  bool reaches(index_t target) { return search(terms_, target); }
 
  private:
-  bool search(int first, index_t target) {  // NOLINT(misc-no-recursion): at most one level per term
-    if (first == count_) return target == 0;
+  struct term {
+    index_t step, most;
+  };
+
+  // NOLINTNEXTLINE(misc-no-recursion): at most one level per term
+  HEDDLE_OUTLINE bool search(const term* first, index_t target) {
+    const term* end = terms_ + count_;
+    if (first == end) return target == 0;
     index_t rest = 0;
-    for (int later = first + 1; later < count_; ++later) rest += terms_[later].step * terms_[later].most;
-    const auto [step, most] = terms_[first];
+    for (const term* later = first + 1; later != end; ++later) rest += later->step * later->most;
+    const auto [step, most] = *first;
     const index_t least = target > rest ? ceil_div(target - rest, step) : 0;
     for (index_t times = least; times <= most && times * step <= target && budget_-- > 0; ++times) {
       if (search(first + 1, target - times * step)) return true;
@@ -37,9 +43,7 @@ class bounded_sum {
     return false;
   }
 
-  struct term {
-    index_t step, most;
-  } terms_[2 * (max_rank + 1)] = {};  // largest step first
+  term terms_[2 * (max_rank + 1)] = {};  // largest step first
   int count_ = 0;
   int budget_ = 1000;
 };

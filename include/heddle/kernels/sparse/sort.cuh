@@ -8,13 +8,6 @@
 
 namespace heddle::detail {
 
-static bool is_per_thread(cudaStream_t stream) {
-#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
-  if (stream == nullptr) return true;
-#endif
-  return stream == cudaStreamPerThread;
-}
-
 /// CUB clears its thread's last error and returns it as its own. While one of the caller's is pending, it therefore
 /// runs on another thread.
 template <class Enqueue>
@@ -22,7 +15,7 @@ static void call_cub(gpu_context& call, Enqueue enqueue) {
   if (!call.ok()) return;
   if (cudaPeekAtLastError() == cudaSuccess) {
     call.check(enqueue());
-  } else if (is_per_thread(call.stream())) {
+  } else if (call.stream() == cudaStreamPerThread) {
     call.fail(errc::cuda_failure, "cannot sort on a per-thread stream while an earlier CUDA error is pending");
   } else {
     std::thread([&] {

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <heddle/core/device.cuh>
+
+// The runtime calls that take a kernel. They are static, and their callers static or always inlined, because a shared
+// library may hold a runtime of its own, which knows only that library's kernels.
+
+namespace heddle::detail {
+
+/// What a block may take on every supported GPU.
+inline constexpr std::size_t least_shared_bytes = 65536;
+
+/// Most kernels loop over their tiles in steps of the grid, or go through launch_jobs, so `blocks` may pass any limit
+/// of the hardware.
+struct grid {
+  static constexpr index_t most_blocks = INT32_MAX;
+  static constexpr index_t most_layers = UINT16_MAX;
+
+  index_t blocks;
+  int threads;
+  std::size_t shared_bytes = 0;
+  bool starts_early = false;  ///< see arch/grid.cuh
+  int layers = 1;             ///< of `blocks` each, which blockIdx.y counts
+
+  [[nodiscard]] grid early() const { return {blocks, threads, shared_bytes, true, layers}; }
+};
+
+/// What the null stream means in this file. Named outright, it means the same to cuBLAS and to other files.
+static inline cudaStream_t null_stream() {
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+  return cudaStreamPerThread;
+#else
+  return cudaStreamLegacy;
+#endif
+}
+
+/// Always asking for the device's most keeps threads that launch one kernel from lowering each other's limit. Kernels
+/// that take dynamic shared memory therefore have no static.
+static inline cudaError_t allow_shared_memory(const device_state& device, const void* kernel, std::size_t bytes) {
+  constexpr std::size_t always_allowed = std::size_t{48} * 1024;
+  const int most = device.shared_bytes_per_block;
+  if (bytes <= always_allowed) return cudaSuccess;
+  cudaFuncAttributes attributes{};
+  if (const cudaError_t code = cudaFuncGetAttributes(&attributes, kernel)) return code;
+  if (attributes.maxDynamicSharedSizeBytes == most) return cudaSuccess;
+#if CUDART_VERSION >= 12080
+  // Unlike cudaFuncSetAttribute, these leave the caller's pending error alone.
+  cudaKernel_t handle = nullptr;
+  if (const cudaError_t code = cudaGetKernel(&handle, kernel)) return code;
+  return cudaKernelSetAttributeForDevice(handle, cudaFuncAttributeMaxDynamicSharedMemorySize, most, device.id);
+#else
+  return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most);
+#endif
+}
+
+HEDDLE_OUTLINE static inline cudaError_t enqueue(const device_state& device, cudaStream_t stream, const void* kernel,
+                                                 const grid& size, const void** arguments) {
+  if (const cudaError_t code = allow_shared_memory(device, kernel, size.shared_bytes)) return code;
+  cudaLaunchConfig_t config{};
+  config.gridDim = {static_cast<unsigned>(smaller(size.blocks, grid::most_blocks)), static_cast<unsigned>(size.layers)};
+  config.blockDim = static_cast<unsigned>(size.threads);
+  config.dynamicSmemBytes = size.shared_bytes;
+  config.stream = stream;
+  cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization, {}, {}};
+  early.val.programmaticStreamSerializationAllowed = 1;
+  config.attrs = &early;
+  if (size.starts_early) {
+    cudaFuncAttributes attributes{};
+    if (const cudaError_t code = cudaFuncGetAttributes(&attributes, kernel)) return code;
+    config.numAttrs = attributes.ptxVersion >= 90 ? 1 : 0;  // code built for an older GPU would not wait
+  }
+  return cudaLaunchKernelExC(&config, kernel, const_cast<void**>(arguments));
+}
+
+}  // namespace heddle::detail
