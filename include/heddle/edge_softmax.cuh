@@ -19,6 +19,9 @@ constexpr void check_edge_score_types() {
                 "heddle: y must be a writable view of the scores' rank and type (or float, for 16 bits)");
 }
 
+template <class Scores>
+inline constexpr index_t static_heads = rank_of<Scores> == 1 ? 1 : static_last_extent<Scores>;
+
 }  // namespace detail
 
 /// The softmax of the scores of each CSR row's edges. `scores` and y are [edges] or [edges, heads], and may be the same
@@ -44,7 +47,8 @@ static detail::result_t<Options...> edge_softmax(const Executor& on, const Offse
   if (call.admit({in, rows}, {out}, /*in_place=*/true) && out.has_elements()) {
     const checked_rows<value_t<Offsets>> checked{as_strided<const value_t<Offsets>>(rows), in.extents[0],
                                                  call.faults(reporter::edge_softmax)};
-    run_edge_softmax(call, checked, as_edge_matrix<const value_t<Scores>>(in), as_edge_matrix<value_t<Y>>(out));
+    run_edge_softmax<static_heads<Scores>>(call, checked, as_edge_matrix<const value_t<Scores>>(in),
+                                           as_edge_matrix<value_t<Y>>(out));
   }
   return conclude<Options...>(call.outcome());
 }
@@ -81,7 +85,7 @@ static detail::result_t<Options...> edge_logsumexp(const Executor& on, const Off
         {},
         {},
         {}};
-    run_spmm<rank_of<Scores> == 1 ? 1 : static_last_extent<Scores>>(call, problem, absent{});
+    run_spmm<static_heads<Scores>>(call, problem, absent{});
   }
   return conclude<Options...>(call.outcome());
 }

@@ -57,7 +57,7 @@ static detail::result_t<Options...> mixture_log_likelihood(const Executor& on, c
                                 {},
                                 as_strided<int>(best)};
     if (shares.has_elements()) problem.shares = as_matrices<Real>(shares).first;
-    const auto memory = prepare_density(call, model.fold(), problem.density);
+    const auto memory = prepare_density<static_last_extent<Points>>(call, model.fold(), problem.density);
     run_mixture_scores<static_last_extent<Points>>(call, problem);
   }
   return conclude<Options...>(call.outcome());
@@ -105,7 +105,7 @@ static detail::result_t<Options...> mixture_update(const Executor& on, const Sta
   const double added = check_regularization(call, options...);
 
   if (call.admit({in}, {model.weights, model.means, model.factors})) {
-    update_parameters(call, as_strided<const double>(in), model.fold(), added);
+    update_parameters<static_last_extent<Means>>(call, as_strided<const double>(in), model.fold(), added);
   }
   return conclude<Options...>(call.outcome());
 }
@@ -134,7 +134,7 @@ static detail::result_t<Options...> mixture_em_step(const Executor& on, const Po
     gather_statistics<static_last_extent<Points>>(call, as_matrices<const Real>(in).first,
                                                   as_strided<const Real>(counts), model.template fold<const Real>(),
                                                   {sums.get(), size});
-    update_parameters(call, {sums.get(), size}, model.fold(), added);
+    update_parameters<static_last_extent<Points>>(call, {sums.get(), size}, model.fold(), added);
     for_each_index(call, 1, copy_double{sums.get() + mixture_layout::log_likelihood, data_of<double>(total)});
   }
   return conclude<Options...>(call.outcome());

@@ -106,12 +106,15 @@ static detail::result_t<Options...> scatter_add(const Executor& on, const X& x, 
     const auto to = as_lines<value_t<Y>>(out, axis);
     auto folded = fold_indices<Indices>(indices, axis);
     const index_rule rule{to.length, negative_rule<Options...>(), call.faults(reporter::scatter_add)};
-    bool is_done = false;
+    [[maybe_unused]] bool is_done = false;
     if constexpr (rank_of<Indices> == 1) {
       is_done = scatter_slices<rank_of<X> == 1 ? 1 : static_last_extent<X>, on_gpu>(
           call, from, to, slice_edges<value_t<Indices>>{folded, rule});
     }
-    if (!is_done) scatter_elements<on_gpu>(call, element_edges<T, decltype(folded)>{from, folded, rule}, to);
+    // The slices of a vector or a matrix always make one product.
+    if constexpr (rank_of<Indices> > 1 || rank_of<X> > 2) {
+      if (!is_done) scatter_elements<on_gpu>(call, element_edges<T, decltype(folded)>{from, folded, rule}, to);
+    }
   }
   return conclude<Options...>(call.outcome());
 }

@@ -78,6 +78,15 @@ HEDDLE_TEST("edge_softmax and edge_logsumexp take bfloat16 without heads, and 64
   });
 }
 
+HEDDLE_TEST("edge_softmax takes a static number of heads", "[edge_softmax]") {
+  trial t(on);
+  const graph g = skewed_graph(t, many_edges);
+  const auto offsets = t.input<std::int32_t, 1>("offsets", g.offsets);
+  const auto y = t.in_out<float, 2>("y", awkward_scores(t, g, {g.columns.size(), 3}));
+  heddle::edge_softmax(on, offsets, with_fixed_last<3>(y), y);
+  CHECK(t.matches(y, reference::edge_softmax(g.offsets, t.given(y), t.given(y), roundoff<float>)));
+}
+
 HEDDLE_TEST("edge_softmax and edge_logsumexp report broken offsets", "[edge_softmax][bad_data]") {
   for_each_graph(on, [&](trial& t, graph g) {
     const std::string fault = spoil_offsets(g);

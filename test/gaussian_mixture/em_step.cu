@@ -17,6 +17,16 @@ void check_em_step(const Executor& on, trial& t, const tensor& values, const ten
                   mixture_tolerance<T>));
 }
 
+template <index_t Dimensions, class Executor>
+void check_static_em_step(const Executor& on) {
+  trial t(on);
+  const auto points = t.input<float, 2>("points", t.uniform({900, Dimensions}, -2, 2));
+  const auto mixture = writable<float>(t, random_mixture(t, 3, Dimensions));
+  heddle::mixture_em_step(on, with_fixed_last<Dimensions>(points), mixture, t.output<double, 0>("log_likelihood", {}));
+  check_mixture(t, mixture, reference::em_step(t.given(points), tensor({900}, 1), given(t, mixture), 1e-6),
+                kernel_bench);
+}
+
 bool is_finite(const tensor& of) {
   return std::all_of(of.values.begin(), of.values.end(), [](double value) { return std::isfinite(value); });
 }
@@ -31,6 +41,12 @@ HEDDLE_TYPED_TEST("mixture_em_step matches the reference", "[gaussian_mixture]",
     check_em_step<T>(on, t, t.uniform({600, dimensions}, -2, 2), t.uniform({600}, 0.1, 3),
                      random_mixture(t, t.extent(4), dimensions));
   }
+}
+
+HEDDLE_TEST("mixture_em_step takes a static extent", "[gaussian_mixture]") {
+  check_static_em_step<3>(on);
+  check_static_em_step<13>(on);
+  check_static_em_step<40>(on);
 }
 
 HEDDLE_TEST("mixture_em_step finds the variance of float data far from the origin", "[gaussian_mixture]") {

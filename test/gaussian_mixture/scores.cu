@@ -29,6 +29,16 @@ void check_scores(const Executor& on, trial& t, const tensor& values, const refe
   CHECK(t.matches(labels, expected.labels, exactly));
 }
 
+template <index_t Dimensions, class Executor>
+void check_static_scores(const Executor& on) {
+  trial t(on);
+  const auto points = t.input<float, 2>("points", t.uniform({131, Dimensions}));
+  const auto mixture = read_only<float>(t, random_mixture(t, 2, Dimensions));
+  const auto y = t.output<float, 1>("y", {131});
+  heddle::mixture_log_likelihood(on, with_fixed_last<Dimensions>(points), mixture, y);
+  CHECK(t.matches(y, reference::score(t.given(points), given(t, mixture)).log_likelihoods, kernel_bench));
+}
+
 }  // namespace
 
 HEDDLE_TYPED_TEST("mixture_log_likelihood matches the reference", "[gaussian_mixture]", float, double) {
@@ -85,12 +95,9 @@ HEDDLE_TEST("mixture_log_likelihood labels a tie with the first component", "[ga
 }
 
 HEDDLE_TEST("mixture_log_likelihood takes a static extent and no options", "[gaussian_mixture]") {
-  trial t(on);
-  const auto points = t.input<float, 2>("points", t.uniform({300, 3}));
-  const auto mixture = read_only<float>(t, random_mixture(t, 4, 3));
-  const auto y = t.output<float, 1>("y", {300});
-  heddle::mixture_log_likelihood(on, with_fixed_last<3>(points), mixture, y);
-  CHECK(t.matches(y, reference::score(t.given(points), given(t, mixture)).log_likelihoods, kernel_bench));
+  check_static_scores<3>(on);
+  check_static_scores<4>(on);
+  check_static_scores<450>(on);
 }
 
 HEDDLE_TEST("mixture_log_likelihood keeps a NaN to its own point", "[gaussian_mixture]") {

@@ -45,6 +45,21 @@ HEDDLE_TEST_PROMISES("scatter_add", scatter_scenarios)
 
 HEDDLE_TYPED_TEST("scatter_add adds slices along any axis", "[scatter_add]", float, half) { check_scatter<T, 1>(on); }
 
+HEDDLE_TEST("scatter_add adds a matrix's rows or columns in any layout", "[scatter_add]") {
+  for (const shape& extents : {shape{100, 70}, {1, 70}, {100, 1}}) {
+    for (const int axis : {0, 1}) {
+      trial t(on, storage::mixed);
+      shape target = extents;
+      target[axis] = 9;
+      const auto x = t.input<float, 2>("x", t.uniform(extents));
+      const auto index = t.input<int, 1>("index", t.integers({extents[axis]}, 0, 8));
+      const auto y = t.in_out<float, 2>("y", t.uniform(target));
+      heddle::scatter_add(on, x, index, y, axis);
+      CHECK(t.matches(y, reference::scatter_add(t.given(x), t.given(index), t.given(y), axis, roundoff<float>)));
+    }
+  }
+}
+
 HEDDLE_TEST("scatter_add takes an index for each element", "[scatter_add]") { check_scatter<float, 3>(on); }
 
 HEDDLE_TEST("scatter_add treats negative and bad indices as gather does", "[scatter_add][bad_data]") {

@@ -83,7 +83,7 @@ void run_sddmm(cpu_context& /*call*/, const Problem& problem) {
   }
 }
 
-template <class T, class Y, class Offset>
+template <index_t Heads, class T, class Y, class Offset>
 void run_edge_softmax(cpu_context& /*call*/, const checked_rows<Offset>& rows, const matrix<const T>& scores,
                       const matrix<Y>& y) {
   for (index_t row = 0; row < rows.size(); ++row) {

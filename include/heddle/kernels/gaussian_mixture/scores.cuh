@@ -162,29 +162,51 @@ static __global__ void __launch_bounds__(score_threads, 2)
   }
 }
 
-/// Dimensions is the points' if the view's type fixes it, else -1.
-template <index_t Dimensions, int Band = mixture_density<float>::band_for(Dimensions), class Real>
-static void run_mixture_scores(gpu_context& call, const score_problem<Real>& problem) {
-  constexpr int widest = band_product::side;
-  const int padded = problem.density.padded;
-  const index_t warps = ceil_div<index_t>(problem.points.rows, points_per_warp<Real>);
-  if constexpr (Dimensions <= Band) {
-    if (padded == Band) {
-      constexpr int spared = Band == 4 ? 1 : 0;  // for points in space or in the plane
-      call.launch(problem.density.padding >= spared ? narrow_mixture_kernel<Real, Band, spared>
-                                                    : narrow_mixture_kernel<Real, Band, 0>,
-                  {ceil_div<index_t>(warps, score_warps), score_threads}, problem);
+/// Points in space or in the plane leave a row of their band unused.
+constexpr int spared_rows(index_t dimensions) { return dimensions < 4 ? 1 : 0; }
+
+template <int Band, int Spared, class Real>
+static void launch_narrow_mixture(gpu_context& call, const score_problem<Real>& problem) {
+  const index_t blocks = ceil_div<index_t>(problem.points.rows, points_per_warp<Real> * score_warps);
+  call.launch(narrow_mixture_kernel<Real, Band, Spared>, {blocks, score_threads}, problem);
+}
+
+template <index_t Dimensions, class Real>
+static void launch_wide_mixture(gpu_context& call, const score_problem<Real>& problem) {
+  constexpr auto bytes_to_stage = [](index_t dimensions) {
+    return sizeof(wide_storage<Real>) +
+           round_up<index_t>(dimensions, band_product::side) * sizeof(staged_coordinate<Real>);
+  };
+  const index_t blocks = ceil_div<index_t>(problem.points.rows, points_per_warp<Real>);
+  const std::size_t bytes = bytes_to_stage(problem.density.padded);
+  if constexpr (Dimensions < 0 || bytes_to_stage(Dimensions) > least_shared_bytes) {
+    if (bytes > static_cast<std::size_t>(call.device().shared_bytes_per_block)) {
+      call.launch(wide_mixture_kernel<Real, false>, {blocks, score_threads, sizeof(wide_storage<Real>)}, problem);
       return;
     }
   }
-  if constexpr (Dimensions < 0 && Band < widest) {
-    run_mixture_scores<Dimensions, 2 * Band>(call, problem);
-  } else if constexpr (Dimensions < 0 || Dimensions > widest) {
-    const std::size_t bytes = sizeof(wide_storage<Real>) + padded * sizeof(staged_coordinate<Real>);
-    if (bytes <= static_cast<std::size_t>(call.device().shared_bytes_per_block)) {
-      call.launch(wide_mixture_kernel<Real, true>, {warps, score_threads, bytes}, problem);
+  call.launch(wide_mixture_kernel<Real, true>, {blocks, score_threads, bytes}, problem);
+}
+
+/// Dimensions is the points' if the view's type fixes it, else -1.
+template <index_t Dimensions, class Real>
+static void run_mixture_scores(gpu_context& call, const score_problem<Real>& problem) {
+  if constexpr (Dimensions > band_product::side) {
+    launch_wide_mixture<Dimensions>(call, problem);
+  } else if constexpr (Dimensions >= 0) {
+    launch_narrow_mixture<mixture_density<Real>::band_for(Dimensions), spared_rows(Dimensions)>(call, problem);
+  } else {
+    const int padded = problem.density.padded;
+    if (spared_rows(problem.points.columns) > 0) {
+      launch_narrow_mixture<4, 1>(call, problem);
+    } else if (padded == 4) {
+      launch_narrow_mixture<4, 0>(call, problem);
+    } else if (padded == 8) {
+      launch_narrow_mixture<8, 0>(call, problem);
+    } else if (padded == 16) {
+      launch_narrow_mixture<16, 0>(call, problem);
     } else {
-      call.launch(wide_mixture_kernel<Real, false>, {warps, score_threads, sizeof(wide_storage<Real>)}, problem);
+      launch_wide_mixture<Dimensions>(call, problem);
     }
   }
 }

@@ -10,11 +10,13 @@
 
 namespace heddle::detail {
 
-/// A mixture has few matrices, so one small kernel that takes any order in panels will do.
-using mixture_factor_tile = tile<32, 64>;
+/// A mixture has few matrices, so the tile is whichever compiles soonest. That is a small one that takes any order in
+/// panels, unless the next size up would spare a static order the kernels for panels.
+template <index_t Dimensions>
+using mixture_factor_tile = std::conditional_t<(32 < Dimensions && Dimensions <= 64), absent, tile<32, 64>>;
 
 /// Fills in `density`, and returns the scratch that holds it.
-template <class Context, class Real>
+template <index_t Dimensions, class Context, class Real>
 static auto prepare_density(Context& call, const folded_mixture<const Real>& mixture, mixture_density<Real>& density) {
   auto memory = call.template scratch<Real>(density.size());
   if (!call.ok() || density.components == 0) return memory;
@@ -24,7 +26,7 @@ static auto prepare_density(Context& call, const folded_mixture<const Real>& mix
   for_each_index(call, density.components * density.padded * density.padded,
                  pad_mixture_entry<Real>{mixture, density, faults});
   const solve_problem<Real> inversion{mixture.factors, {}, density.unpadded_inverses(), true, false};
-  if (mixture.means.columns > 0) run_solve<-1>(call, inversion, mixture_factor_tile{});
+  if (mixture.means.columns > 0) run_solve<Dimensions>(call, inversion, mixture_factor_tile<Dimensions>{});
   return memory;
 }
 
@@ -54,7 +56,7 @@ static void gather_statistics(Context& call, const matrix<const Real>& points, c
   const mixture_layout layout = mixture.layout();
   const statistics_plan<Real> plan(points.rows, layout);
   mixture_density<Real> density(layout);
-  const auto density_memory = prepare_density(call, mixture, density);
+  const auto density_memory = prepare_density<Dimensions>(call, mixture, density);
   const auto run_memory = call.template scratch<Real>(plan.run * (layout.components + 2));
   const auto partial_memory = call.template scratch<double>(layout.size() * plan.slices);
   matrix<double> partials{partial_memory.get(), layout.size(), plan.slices, plan.slices, 1};
@@ -79,7 +81,7 @@ static void gather_statistics(Context& call, const matrix<const Real>& points, c
   } while (partials.columns > 1);
 }
 
-template <class Context, class Real>
+template <index_t Dimensions, class Context, class Real>
 static void update_parameters(Context& call, const strided<const double>& statistics,
                               const folded_mixture<Real>& mixture, double regularization) {
   const auto [components, dimensions] = mixture.layout();
@@ -94,7 +96,8 @@ static void update_parameters(Context& call, const strided<const double>& statis
   infos.offset.append(2 * components, 1);
 
   for_each_index(call, entries, propose_covariance<Real>{problem});
-  run_cholesky<-1>(call, cholesky_problem<double>{candidates.as_const(), candidates, infos}, mixture_factor_tile{});
+  run_cholesky<Dimensions>(call, cholesky_problem<double>{candidates.as_const(), candidates, infos},
+                           mixture_factor_tile<Dimensions>{});
   for_each_index(call, components * (dimensions + 1), adopt_parameters<Real>{problem});
 }
 

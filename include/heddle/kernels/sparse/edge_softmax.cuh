@@ -141,18 +141,22 @@ static void edge_softmax_by_tiles(gpu_context& call, const Problem& problem) {
               divisor(heads));
 }
 
-template <class T, class Y, class Offset>
+/// Heads is the scores' width if the view's type fixes it, else -1.
+template <index_t Heads, class T, class Y, class Offset>
 static void run_edge_softmax(gpu_context& call, const checked_rows<Offset>& rows, const matrix<const T>& scores,
                              const matrix<Y>& y) {
   using problem_type = edge_softmax_problem<T, Y, Offset>;
+  constexpr int many_lanes = 32 / sizeof(accumulator_t<T>);
   const problem_type problem{rows, scores, y};
   if (rows.edge_count <= small_graph_edges) {
     call.launch(edge_softmax_join_kernel<problem_type>, warp_grid(rows.size() * y.columns), problem, graph_partition{},
                 partial_rows<typename problem_type::state>{});
+  } else if constexpr (Heads >= 0) {
+    edge_softmax_by_tiles<Heads == 1 ? 1 : many_lanes>(call, problem);
   } else if (y.columns == 1) {
     edge_softmax_by_tiles<1>(call, problem);
   } else {
-    edge_softmax_by_tiles<32 / sizeof(accumulator_t<T>)>(call, problem);
+    edge_softmax_by_tiles<many_lanes>(call, problem);
   }
 }
 
