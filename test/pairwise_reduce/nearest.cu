@@ -109,6 +109,12 @@ HEDDLE_TEST("copies of a point tie, whatever else their tiles hold", "[nearest_n
   CHECK(t.matches(which, reference::nearest(all, 3).indices, exactly));
 }
 
+HEDDLE_TEST("nearest_neighbors takes many dimensions on the tile for little shared memory", "[nearest_neighbors]") {
+  trial t(on, storage::mixed);
+  check_neighbors<float, int>(on, t, t.uniform({2, 70, 300}), t.uniform({2, 2200, 300}), 7, reference::euclidean,
+                              heddle::tile<64, 64>{});
+}
+
 HEDDLE_TEST("nearest_neighbors takes the cosine", "[nearest_neighbors]") {
   trial t(on);
   check_neighbors<double, int>(on, t, t.uniform({2, 40, 5}), t.uniform({2, 300, 5}), 4, reference::cosine,

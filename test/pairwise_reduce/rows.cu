@@ -74,6 +74,18 @@ HEDDLE_TEST("pairwise_reduce gives a kernel density whose terms would underflow"
   }
 }
 
+HEDDLE_TEST("pairwise_reduce takes many dimensions on the tile for little shared memory", "[pairwise_reduce]") {
+  trial t(on, storage::mixed);
+  const auto p = t.input<float, 2>("p", t.uniform({70, 300}));
+  const auto q = t.input<float, 2>("q", t.uniform({2200, 300}));
+  const auto y = t.output<float, 1>("y", {70});
+  heddle::pairwise_reduce(on, p, q, log_kernel{}, y, heddle::squared_euclidean{}, heddle::reduce{heddle::log_sum_exp{}},
+                          heddle::tile<64, 64>{});
+  tensor terms = reference::all_pairs(t.given(p), t.given(q), reference::squared_euclidean);
+  for (double& each : terms.values) each = -200 - 8 * each;
+  CHECK(t.matches(y, reference::logsumexp(terms, 1, 0), promised_relative));
+}
+
 HEDDLE_TEST("pairwise_reduce takes spmm's reducers and a tile", "[pairwise_reduce]") {
   constexpr index_t m = 4500;
   trial t(on);
