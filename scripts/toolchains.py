@@ -4,6 +4,7 @@
 import argparse
 import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -78,16 +79,21 @@ def check(toolchains: list[Toolchain], sources: list[Path], cuda_12: Path | None
         return all(list(pool.map(check_one, toolchains)))
 
 
-def print_times(sources: list[Path]) -> None:
-    def seconds(source: Path, *flags: str) -> str:
+def print_times(sources: list[Path], repeats: int) -> None:
+    def seconds(source: Path, *flags: str) -> float:
         start = time.perf_counter()
         if complaint := compile_together(Toolchain("90a", flags=flags).command(NVCC), [source]):
             sys.exit(complaint)
-        return f"{time.perf_counter() - start:.1f}"
+        return time.perf_counter() - start
 
-    print("| Call | Static extents | Run-time dispatch |\n|---|--:|--:|")
+    def median(source: Path, *flags: str) -> str:
+        return f"{statistics.median(seconds(source, *flags) for _ in range(repeats)):.1f}"
+
+    print("| Call | Static extents | Explicit tile | Run-time dispatch |\n|---|--:|--:|--:|")
     for source in sources:
-        print(f"| `{source.stem}` | {seconds(source, '-DHEDDLE_STATIC_EXTENTS')} | {seconds(source)} |", flush=True)
+        static = median(source, "-DHEDDLE_STATIC_EXTENTS")
+        tiled = median(source, "-DHEDDLE_EXPLICIT_TILE") if "with_tile" in source.read_text(encoding="utf-8") else ""
+        print(f"| `{source.stem}` | {static} | {tiled} | {median(source)} |", flush=True)
 
 
 def main() -> None:
@@ -96,13 +102,14 @@ def main() -> None:
     parser.add_argument("--toolchains", type=re.compile, default="", help="one that chooses toolchains, such as sm_80")
     parser.add_argument("--cuda-12", type=Path, help="the nvcc of a CUDA 12 toolkit")
     parser.add_argument("--times", action="store_true", help="instead, print the seconds that each call takes alone")
+    parser.add_argument("--repeats", type=int, choices=range(1, 10), default=3, help="each time is their median")
     arguments = parser.parse_args()
     sources = [each for each in sorted(ROOT.glob("test/toolchains/*.cu")) if arguments.calls.search(each.stem)]
     toolchains = [each for each in TOOLCHAINS if arguments.toolchains.search(str(each))]
     if not sources or not toolchains:
         parser.error("nothing matches")
     if arguments.times:
-        print_times(sources)
+        print_times(sources, arguments.repeats)
     elif not check(toolchains, sources, arguments.cuda_12):
         sys.exit(1)
 

@@ -8,6 +8,7 @@
 
 #include <heddle/core/executor.cuh>
 #include <heddle/core/numeric.cuh>
+#include <heddle/core/options.cuh>
 #include <heddle/core/view.cuh>
 
 #ifndef HEDDLE_ELEMENT
@@ -35,3 +36,13 @@ struct arrays {
     }
   }
 };
+
+/// Returns call(tile) with an explicit tile, else call().
+template <int First, int Second = 1, class Call>
+heddle::status with_tile(Call call) {
+#ifdef HEDDLE_EXPLICIT_TILE
+  return call(heddle::tile<First, Second>{});
+#else
+  return call();
+#endif
+}

@@ -3,5 +3,8 @@
 #include "arrays.cuh"
 
 heddle::status call_cholesky_solve(arrays a) {
-  return heddle::cholesky_solve(heddle::gpu{}, a.of<real, 3>(), a.of<real, 3>(), a.of<real, 3>(), std::nothrow);
+  return with_tile<64, 256>([&](auto... tile) {
+    return heddle::cholesky_solve(heddle::gpu{}, a.of<real, 3>(), a.of<real, 3>(), a.of<real, 3>(), tile...,
+                                  std::nothrow);
+  });
 }

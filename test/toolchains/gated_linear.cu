@@ -6,6 +6,8 @@ heddle::status call_gated_linear(arrays a) {
   const heddle::layer_norm norm{a.of<real, 1, 128>(), a.of<real, 1, 128>()};
   const heddle::linear linear{a.of<element, 2, 128>()};
   const heddle::gate gate{a.of<element, 2, 128>()};
-  return heddle::gated_linear(heddle::gpu{}, a.of<element, 2, 128>(), norm, linear, gate, a.of<element, 2, 128>(),
-                              std::nothrow);
+  return with_tile<128, 64>([&](auto... tile) {
+    return heddle::gated_linear(heddle::gpu{}, a.of<element, 2, 128>(), norm, linear, gate, a.of<element, 2, 128>(),
+                                tile..., std::nothrow);
+  });
 }

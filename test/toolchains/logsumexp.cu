@@ -3,5 +3,7 @@
 #include "arrays.cuh"
 
 heddle::status call_logsumexp(arrays a) {
-  return heddle::logsumexp(heddle::gpu{}, a.of<element, 2>(), a.of<element, 1>(), 1, std::nothrow);
+  return with_tile<32, 4>([&](auto... tile) {
+    return heddle::logsumexp(heddle::gpu{}, a.of<element, 2>(), a.of<element, 1>(), 1, tile..., std::nothrow);
+  });
 }

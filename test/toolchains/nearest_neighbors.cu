@@ -3,6 +3,8 @@
 #include "arrays.cuh"
 
 heddle::status call_nearest_neighbors(arrays a) {
-  return heddle::nearest_neighbors(heddle::gpu{}, a.of<element, 2>(), a.of<element, 2>(), a.of<element, 2, 16>(),
-                                   a.of<int, 2, 16>(), std::nothrow);
+  return with_tile<64, 256>([&](auto... tile) {
+    return heddle::nearest_neighbors(heddle::gpu{}, a.of<element, 2>(), a.of<element, 2>(), a.of<element, 2, 16>(),
+                                     a.of<int, 2, 16>(), tile..., std::nothrow);
+  });
 }

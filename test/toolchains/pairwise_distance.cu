@@ -3,6 +3,8 @@
 #include "arrays.cuh"
 
 heddle::status call_pairwise_distance(arrays a) {
-  return heddle::pairwise_distance(heddle::gpu{}, a.of<element, 2>(), a.of<element, 2>(), a.of<element, 2>(),
-                                   std::nothrow);
+  return with_tile<128, 128>([&](auto... tile) {
+    return heddle::pairwise_distance(heddle::gpu{}, a.of<element, 2>(), a.of<element, 2>(), a.of<element, 2>(), tile...,
+                                     std::nothrow);
+  });
 }

@@ -7,6 +7,8 @@ struct distance_itself {
 };
 
 heddle::status call_pairwise_reduce(arrays a) {
-  return heddle::pairwise_reduce(heddle::gpu{}, a.of<element, 2>(), a.of<element, 2>(), distance_itself{},
-                                 a.of<element, 1>(), std::nothrow);
+  return with_tile<64, 256>([&](auto... tile) {
+    return heddle::pairwise_reduce(heddle::gpu{}, a.of<element, 2>(), a.of<element, 2>(), distance_itself{},
+                                   a.of<element, 1>(), tile..., std::nothrow);
+  });
 }

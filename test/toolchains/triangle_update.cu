@@ -7,6 +7,8 @@ heddle::status call_triangle_update(arrays a) {
   const heddle::linear linear{a.of<element, 2, 128>()};
   const heddle::gate gate{a.of<element, 2, 128>()};
   const heddle::triangle_weights weights{norm, linear, gate, linear, gate, norm, linear, gate};
-  return heddle::triangle_update(heddle::gpu{}, heddle::incoming, a.of<element, 3, 128>(), weights,
-                                 a.of<element, 3, 128>(), std::nothrow);
+  return with_tile<128, 64>([&](auto... tile) {
+    return heddle::triangle_update(heddle::gpu{}, heddle::incoming, a.of<element, 3, 128>(), weights,
+                                   a.of<element, 3, 128>(), tile..., std::nothrow);
+  });
 }
