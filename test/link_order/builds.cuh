@@ -8,7 +8,8 @@ namespace test {
 struct build {
   void (*apply)(const heddle::gpu& on, const gated_problem<bfloat16>& problem);
   void (*scatter)(const heddle::gpu& on, input_view<float, 1> x, input_view<int, 1> index, output_view<float, 1> y);
-  const void* own_kernel;  ///< an empty one, which tells what the file was compiled for
+  cudaError_t (*last_error)();  ///< of the runtime that it calls
+  const void* own_kernel;       ///< an empty one, which tells what the file was compiled for
 };
 
 build native_build();    ///< for the architectures of the whole suite

@@ -18,6 +18,8 @@ void scatter_here(const heddle::gpu& on, input_view<float, 1> x, input_view<int,
 
 }  // namespace
 
-build HEDDLE_BUILD_NAME() { return {apply_here, scatter_here, reinterpret_cast<const void*>(empty_kernel)}; }
+build HEDDLE_BUILD_NAME() {
+  return {apply_here, scatter_here, cudaPeekAtLastError, reinterpret_cast<const void*>(empty_kernel)};
+}
 
 }  // namespace test

@@ -57,6 +57,23 @@ HEDDLE_GPU_TEST("a shared library launches through its own runtime", "[link_orde
   for (const build& each : {native_build(), shared_build()}) check_calls(each, [](const action& calls) { calls(); });
 }
 
+HEDDLE_GPU_TEST("a launch that fails in a shared library leaves no error in either runtime", "[link_order]") {
+  require_ampere();
+  trial t(on);
+  const gated_problem<bfloat16> p(t, t.uniform({131, 128}), 72);
+  const build library = shared_build();
+  library.apply(on, p);
+
+  // The legacy stream takes no work during this capture.
+  cuda_check(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal));
+  CHECK(throws([&] { library.apply(heddle::gpu{cudaStreamLegacy}, p); }, heddle::errc::cuda_failure, {"gated_linear"}));
+  CHECK(library.last_error() == cudaSuccess);
+  CHECK(cudaPeekAtLastError() == cudaSuccess);
+  cudaGraph_t graph = nullptr;
+  CHECK(cudaStreamEndCapture(cudaStreamPerThread, &graph) == cudaErrorStreamCaptureInvalidated);
+  static_cast<void>(cudaGetLastError());
+}
+
 HEDDLE_GPU_TEST("the default stream is that of the calling file", "[link_order]") {
   require_ampere();
   for (const build& each : {portable_build(), shared_build()}) {

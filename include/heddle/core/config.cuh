@@ -9,6 +9,10 @@
 #define HEDDLE_OUTLINE [[gnu::noinline]]
 #define HEDDLE_COLD [[gnu::cold, gnu::noinline]]
 
+// For host code that calls the CUDA runtime. A shared library may hold a runtime of its own, with its own kernels and
+// last error, so the loader must not give it another module's copy.
+#define HEDDLE_PER_MODULE [[gnu::visibility("hidden")]]
+
 // Host compilers warn about `#pragma unroll`, so __host__ __device__ code asks through this.
 #ifdef __CUDA_ARCH__
 #define HEDDLE_UNROLL _Pragma("unroll")

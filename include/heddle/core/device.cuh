@@ -17,7 +17,7 @@ HEDDLE_OUTLINE inline status cuda_failure(const char* call, cudaError_t code) {
 }
 
 /// Clears the runtime's last error on leaving, unless it was the caller's: ours are reported as a status.
-class last_error_guard {
+class HEDDLE_PER_MODULE last_error_guard {
  public:
   last_error_guard() = default;
   last_error_guard(const last_error_guard&) = delete;
@@ -31,7 +31,7 @@ class last_error_guard {
 };
 
 /// Lets this thread allocate and free while a stream, perhaps another thread's, is being captured.
-class relaxed_capture {
+class HEDDLE_PER_MODULE relaxed_capture {
  public:
   relaxed_capture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
   relaxed_capture(const relaxed_capture&) = delete;
@@ -42,13 +42,13 @@ class relaxed_capture {
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
 };
 
-inline bool is_capturing(cudaStream_t stream) {
+HEDDLE_PER_MODULE inline bool is_capturing(cudaStream_t stream) {
   cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
   return cudaStreamIsCapturing(stream, &capture) == cudaSuccess && capture != cudaStreamCaptureStatusNone;
 }
 
 /// A zeroed word that the host and every device can write.
-inline cudaError_t allocate_record(std::uint64_t*& record) {
+HEDDLE_PER_MODULE inline cudaError_t allocate_record(std::uint64_t*& record) {
   const relaxed_capture relaxed;
   const cudaError_t code = cudaHostAlloc(&record, sizeof *record, cudaHostAllocMapped | cudaHostAllocPortable);
   if (code == cudaSuccess) *record = 0;
@@ -65,7 +65,7 @@ struct device_state {
   std::uint64_t* record = nullptr;
   cudaMemPool_t pool = nullptr;  ///< null on a device without memory pools
 
-  cudaError_t initialize(int device) {
+  HEDDLE_PER_MODULE cudaError_t initialize(int device) {
     id = device;
     int has_pools = 0;
     const std::pair<int*, cudaDeviceAttr> attributes[] = {
@@ -84,7 +84,7 @@ struct device_state {
   }
 
  private:
-  cudaError_t create_pool() {
+  HEDDLE_PER_MODULE cudaError_t create_pool() {
     const relaxed_capture relaxed;
     cudaMemPoolProps properties{};
     properties.allocType = cudaMemAllocationTypePinned;
@@ -95,18 +95,28 @@ struct device_state {
   }
 };
 
-/// The state of the current device. Default visibility lets a program's shared libraries see the same one.
-[[gnu::visibility("default")]] inline cudaError_t find_device_state(int device, const device_state*& result) {
-  static std::mutex lock;
-  static auto& states = *new std::map<int, device_state>;  // outlives static objects that call from their destructors
-  const std::scoped_lock guard(lock);
-  device_state& state = states[device];
+struct device_states {
+  std::mutex lock;
+  std::map<int, device_state> by_id;
+};
+
+/// Default visibility lets a program's shared libraries see the same ones.
+[[gnu::visibility("default")]] inline device_states& all_device_states() {
+  static auto& states = *new device_states;  // outlives static objects that call from their destructors
+  return states;
+}
+
+/// The state of the current device.
+HEDDLE_PER_MODULE inline cudaError_t find_device_state(int device, const device_state*& result) {
+  device_states& states = all_device_states();
+  const std::scoped_lock guard(states.lock);
+  device_state& state = states.by_id[device];
   result = &state;
   return state.record == nullptr ? state.initialize(device) : cudaSuccess;
 }
 
 /// Makes a stream's device current for a while, and leaves the thread's device and last error as it found them.
-class device_scope {
+class HEDDLE_PER_MODULE device_scope {
  public:
   explicit device_scope(cudaStream_t stream) : code_(enter(stream)) {}
   device_scope(const device_scope&) = delete;
@@ -125,8 +135,9 @@ class device_scope {
     entered_ = previous_;
 #if CUDART_VERSION >= 12080
     // Asking a capturing stream for its device would break the capture, so there the current device must be it.
+    const bool is_default = stream == nullptr || stream == cudaStreamLegacy || stream == cudaStreamPerThread;
     int count = 1;
-    if (cudaGetDeviceCount(&count) == cudaSuccess && count > 1 && !is_capturing(stream)) {
+    if (!is_default && cudaGetDeviceCount(&count) == cudaSuccess && count > 1 && !is_capturing(stream)) {
       if (const cudaError_t code = cudaStreamGetDevice(stream, &entered_)) return code;
     }
 #endif

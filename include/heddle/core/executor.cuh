@@ -32,13 +32,13 @@ struct cpu {
 /// It must outlive that work. If it cannot be allocated, the calls that use it fail.
 class error_record {
  public:
-  error_record() {
+  HEDDLE_PER_MODULE error_record() {
     const detail::last_error_guard guard;
     code_ = detail::allocate_record(word_);
   }
   error_record(const error_record&) = delete;
   error_record& operator=(const error_record&) = delete;
-  ~error_record() {
+  HEDDLE_PER_MODULE ~error_record() {
     const detail::last_error_guard guard;
     const detail::relaxed_capture relaxed;
     if (code_ == cudaSuccess) cudaFreeHost(word_);
@@ -60,7 +60,7 @@ class gpu {
   explicit gpu(cuda::stream_ref stream) : stream_(stream.get()) {}
 
   /// Whether this machine has a driver and a device.
-  static bool available() {
+  HEDDLE_PER_MODULE static bool available() {
     const detail::last_error_guard guard;
     int count = 0;
     return cudaGetDeviceCount(&count) == cudaSuccess && count > 0;
@@ -99,7 +99,7 @@ class gpu {
 
   /// Throws and clears any report of bad data that has arrived so far. Does not wait.
   __forceinline__ void check() const { detail::raise_if_failed(check(std::nothrow)); }
-  status check(std::nothrow_t /*tag*/) const {
+  HEDDLE_PER_MODULE status check(std::nothrow_t /*tag*/) const {
     const detail::device_scope scope(stream_);
     const cudaError_t code = readiness(scope);
     return code == cudaSuccess ? detail::take_fault(*record(scope)) : detail::cuda_failure("check", code);
@@ -107,7 +107,7 @@ class gpu {
 
   /// Returns the memory of the device's scratch pool to the system, except what unfinished calls hold.
   __forceinline__ void release_scratch() const { detail::raise_if_failed(release_scratch(std::nothrow)); }
-  status release_scratch(std::nothrow_t /*tag*/) const {
+  HEDDLE_PER_MODULE status release_scratch(std::nothrow_t /*tag*/) const {
     const detail::device_scope scope(stream_);
     const detail::relaxed_capture relaxed;
     cudaError_t code = scope.code();

@@ -14,7 +14,7 @@
 namespace heddle::detail {
 
 /// A call on the GPU executor.
-class gpu_context : public call {
+class HEDDLE_PER_MODULE gpu_context : public call {
  public:
   static constexpr std::size_t scratch_alignment = 256;
 
@@ -59,7 +59,7 @@ class gpu_context : public call {
 
   /// How many blocks of a kernel the device runs at once.
   template <class... Parameters>
-  __forceinline__ index_t resident_blocks(void (*kernel)(Parameters...), int threads, std::size_t shared_bytes = 0) {
+  index_t resident_blocks(void (*kernel)(Parameters...), int threads, std::size_t shared_bytes = 0) {
     const auto* address = reinterpret_cast<const void*>(kernel);
     int each = 0;
     if (has_room_for(shared_bytes)) check(allow_shared_memory(device(), address, shared_bytes));
@@ -69,23 +69,22 @@ class gpu_context : public call {
 
   /// The most threads that a block of a kernel may have, in the code that this device runs; 0 after a failure.
   template <class... Parameters>
-  __forceinline__ int launch_bound(void (*kernel)(Parameters...)) {
+  int launch_bound(void (*kernel)(Parameters...)) {
     cudaFuncAttributes attributes{};
     if (ok()) check(cudaFuncGetAttributes(&attributes, reinterpret_cast<const void*>(kernel)));
     return attributes.maxThreadsPerBlock;
   }
 
   template <class... Parameters>
-  __forceinline__ void launch(void (*kernel)(Parameters...), const grid& size,
-                              const std::decay_t<Parameters>&... arguments) {
-    const void* addresses[] = {&arguments...};
+  void launch(void (*kernel)(Parameters...), const grid& size, const std::decay_t<Parameters>&... arguments) {
+    const void* addresses[] = {static_cast<const void*>(&arguments)...};
     if (size.blocks == 0 || !has_room_for(size.shared_bytes)) return;
     check(enqueue(device(), stream(), reinterpret_cast<const void*>(kernel), size, addresses));
   }
 
   /// For a kernel that does one job a block, with no loop. Its first parameter is the job of its first block.
   template <class... Parameters, class... Arguments>
-  __forceinline__ void launch_jobs(void (*kernel)(index_t, Parameters...), grid size, const Arguments&... arguments) {
+  void launch_jobs(void (*kernel)(index_t, Parameters...), grid size, const Arguments&... arguments) {
     for (index_t first = 0; size.blocks > 0; first += grid::most_blocks, size.blocks -= grid::most_blocks) {
       launch(kernel, size, first, arguments...);
     }
@@ -141,8 +140,8 @@ class gpu_context : public call {
     }
   }
 
-  gpu on_;
-  cudaStream_t stream_;
+  gpu on_;               ///< its allocator gets its stream as the caller spelled it
+  cudaStream_t stream_;  ///< never null
   device_scope scope_;
 };
 

@@ -4,9 +4,6 @@
 
 #include <heddle/core/device.cuh>
 
-// The runtime calls that take a kernel. They are static, and their callers static or always inlined, because a shared
-// library may hold a runtime of its own, which knows only that library's kernels.
-
 namespace heddle::detail {
 
 /// What a block may take on every supported GPU.
@@ -38,7 +35,8 @@ static inline cudaStream_t null_stream() {
 
 /// Always asking for the device's most keeps threads that launch one kernel from lowering each other's limit. Kernels
 /// that take dynamic shared memory therefore have no static.
-static inline cudaError_t allow_shared_memory(const device_state& device, const void* kernel, std::size_t bytes) {
+HEDDLE_PER_MODULE inline cudaError_t allow_shared_memory(const device_state& device, const void* kernel,
+                                                         std::size_t bytes) {
   constexpr std::size_t always_allowed = std::size_t{48} * 1024;
   const int most = device.shared_bytes_per_block;
   if (bytes <= always_allowed) return cudaSuccess;
@@ -55,8 +53,9 @@ static inline cudaError_t allow_shared_memory(const device_state& device, const 
 #endif
 }
 
-HEDDLE_OUTLINE static inline cudaError_t enqueue(const device_state& device, cudaStream_t stream, const void* kernel,
-                                                 const grid& size, const void** arguments) {
+HEDDLE_PER_MODULE HEDDLE_OUTLINE inline cudaError_t enqueue(const device_state& device, cudaStream_t stream,
+                                                            const void* kernel, const grid& size,
+                                                            const void** arguments) {
   if (const cudaError_t code = allow_shared_memory(device, kernel, size.shared_bytes)) return code;
   cudaLaunchConfig_t config{};
   config.gridDim = {static_cast<unsigned>(smaller(size.blocks, grid::most_blocks)), static_cast<unsigned>(size.layers)};

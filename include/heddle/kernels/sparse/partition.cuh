@@ -68,7 +68,7 @@ static __global__ void __launch_bounds__(graph_partition::threads)
 
 /// Owns a partition's scratch.
 template <class Offset>
-class partition_scratch {
+class HEDDLE_PER_MODULE partition_scratch {
  public:
   partition_scratch(gpu_context& call, const checked_rows<Offset>& rows, int items)
       : items_(items),
