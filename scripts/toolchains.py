@@ -80,20 +80,25 @@ def check(toolchains: list[Toolchain], sources: list[Path], cuda_12: Path | None
 
 
 def print_times(sources: list[Path], repeats: int) -> None:
-    def seconds(source: Path, *flags: str) -> float:
+    def seconds(source: Path, macro: str) -> float:
         start = time.perf_counter()
-        if complaint := compile_together(Toolchain("90a", flags=flags).command(NVCC), [source]):
+        if complaint := compile_together(Toolchain("90a", flags=(f"-D{macro}",)).command(NVCC), [source]):
             sys.exit(complaint)
         return time.perf_counter() - start
 
-    def median(source: Path, *flags: str) -> str:
-        return f"{statistics.median(seconds(source, *flags) for _ in range(repeats)):.1f}"
-
+    macros = ("HEDDLE_STATIC_EXTENTS", "HEDDLE_EXPLICIT_TILE", "HEDDLE_RUN_TIME_DISPATCH")
+    cases = [
+        (source, macro)
+        for source in sources
+        for macro in macros
+        if macro != "HEDDLE_EXPLICIT_TILE" or "with_tile" in source.read_text(encoding="utf-8")
+    ]
+    # Whole passes are repeated, so that a slow spell of the machine spoils only one time of each case.
+    passes = [{case: seconds(*case) for case in cases} for _ in range(repeats)]
+    medians = {case: f"{statistics.median(each[case] for each in passes):.1f}" for case in cases}
     print("| Call | Static extents | Explicit tile | Run-time dispatch |\n|---|--:|--:|--:|")
     for source in sources:
-        static = median(source, "-DHEDDLE_STATIC_EXTENTS")
-        tiled = median(source, "-DHEDDLE_EXPLICIT_TILE") if "with_tile" in source.read_text(encoding="utf-8") else ""
-        print(f"| `{source.stem}` | {static} | {tiled} | {median(source)} |", flush=True)
+        print(f"| `{source.stem}` |", *(f"{medians.get((source, macro), '')} |" for macro in macros))
 
 
 def main() -> None:
