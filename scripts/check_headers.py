@@ -6,65 +6,48 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
-LIBRARY = ROOT / "include" / "heddle"
+from headers import INCLUDE, LIBRARY, ROOT, public_declarations
 
 # A header may include those of its own layer and of earlier ones.
-LAYERS = ["core", "arch", "functors", "thread", "warp", "block", "kernels", "wrappers", "compositions"]
-COMPOSITIONS = {"gaussian_mixture.cuh", "triangle_update.cuh"}
-PRIVATE_FOLDERS = {"arch", "kernels", "host"}
-
-# The first line of a declaration at namespace scope, after any template header.
-DECLARATION = re.compile(
-    r"(?:inline constexpr )?(?:struct|class|enum class|using) (?:alignas\(\w+\) |\[\[\w+\]\] )?(\w+)"
-    r"|inline constexpr \S+ (\w+)"
-    r"|[A-Za-z_][^(=]*[ *&](\w+)\("
-)
+LAYERS = ["core", "arch", "functors", "thread", "warp", "block", "common", "family", "wrappers"]
+PRIVATE_LAYERS = {"arch", "common", "family"}
 
 
-def layer_of(header: str) -> str:
-    folder, _, name = header.partition("/")
-    return folder if name else "compositions" if header in COMPOSITIONS else "wrappers"
+def layer_of(header: Path) -> str:
+    if header.parts[0] == "detail":
+        return "common" if header.parts[1] == "common" else "family"
+    return header.parent.name or "wrappers"
 
 
-def may_include(layer: str, other: str) -> bool:
-    if other == "host":
-        return layer in ("host", "wrappers", "compositions")
-    return LAYERS.index(other) <= LAYERS.index("thread" if layer == "host" else layer)
+def include_fault(header: Path, other: Path) -> str | None:
+    if LAYERS.index(layer_of(other)) > LAYERS.index(layer_of(header)):
+        return f"{header.parent}/ may not include {other}"
+    is_foreign = layer_of(header) == layer_of(other) == "family" and header.parent != other.parent
+    if is_foreign and other.name != "launch.cuh":
+        return f"a family may use another only through {other.with_name('launch.cuh')}"
+    return None
 
 
-def public_declarations(lines: list[str]) -> Iterator[tuple[int, str, bool]]:
-    """The line, the name, and whether a doc comment precedes it. It relies on the format's indentation."""
-    namespaces: list[str] = []
-    is_documented = False
-    for number, line in enumerate(lines, start=1):
-        if opened := re.match(r"(?:inline )?namespace (\S+) \{", line):
-            namespaces.append(opened[1])
-        elif line.startswith("}  // namespace"):
-            namespaces.pop()
-        elif line.startswith("///") or not line:
-            is_documented = bool(line)
-        elif not re.match(r"template|class \w+;", line) and (declared := DECLARATION.match(line)):
-            if not any("detail" in each for each in namespaces):
-                yield number, next(filter(None, declared.groups())), is_documented
-            is_documented = False
-
-
-def faults_of(path: Path, manual: set[str]) -> Iterator[tuple[int, str]]:
-    layer = layer_of(path.relative_to(LIBRARY).as_posix())
-    lines = path.read_text(encoding="utf-8").splitlines()
-    for number, line in enumerate(lines, start=1):
-        if (included := re.match(r"#include <heddle/(.+)>", line)) and not may_include(layer, layer_of(included[1])):
-            yield number, f"{layer} may not include {included[1]}"
+def faults_of(header: Path, manual: set[str]) -> Iterator[tuple[int, str]]:
+    layer = layer_of(header)
+    text = (LIBRARY / header).read_text(encoding="utf-8")
+    for number, line in enumerate(text.splitlines(), start=1):
+        if (included := INCLUDE.match(line)) and (fault := include_fault(header, Path(included[1]))):
+            yield number, fault
         if layer != "arch" and re.search(r"\basm\b", line):
             yield number, "inline assembly belongs in arch/"
-    for number, name, is_documented in public_declarations(lines):
-        if layer in PRIVATE_FOLDERS:
-            yield number, f"{name} must be in heddle::detail"
-        if not is_documented:
-            yield number, f"{name} has no doc comment"
-        if name not in manual and name.removesuffix("_t") not in manual:
-            yield number, f"{name} does not appear as code in docs/"
+        if layer != "family" and layer != "common" and re.match(r"(static )?__global__", line):
+            yield number, "a kernel belongs in detail/"
+    declarations = list(public_declarations(text))
+    if layer in ("functors", "thread", "warp", "block") and not declarations:
+        yield 1, "a header with no public name belongs in detail/"
+    for each in declarations:
+        if layer in PRIVATE_LAYERS:
+            yield each.line, f"{each.name} must be in heddle::detail"
+        if not each.is_documented:
+            yield each.line, f"{each.name} has no doc comment"
+        if each.name not in manual and each.name.removesuffix("_t") not in manual:
+            yield each.line, f"{each.name} does not appear as code in docs/"
 
 
 def main() -> None:
@@ -73,7 +56,7 @@ def main() -> None:
     faults = [
         f"{path.relative_to(ROOT)}:{number}: {fault}"
         for path in sorted(LIBRARY.rglob("*.cuh"))
-        for number, fault in faults_of(path, manual)
+        for number, fault in faults_of(path.relative_to(LIBRARY), manual)
     ]
     if faults:
         sys.exit("\n".join(faults))

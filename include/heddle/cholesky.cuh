@@ -2,8 +2,8 @@
 
 #include <heddle/cholesky_solve.cuh>
 #include <heddle/core/wrapper.cuh>
-#include <heddle/host/cholesky.cuh>
-#include <heddle/kernels/cholesky/launch.cuh>
+#include <heddle/detail/cholesky/launch.cuh>
+#include <heddle/functors/factor_problems.cuh>
 
 namespace heddle {
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <heddle/core/wrapper.cuh>
-#include <heddle/host/solve.cuh>
-#include <heddle/kernels/cholesky/launch.cuh>
-#include <heddle/kernels/cholesky/log_determinant.cuh>
+#include <heddle/detail/cholesky/arguments.cuh>
+#include <heddle/detail/cholesky/launch.cuh>
+#include <heddle/functors/factor_problems.cuh>
 
 // What follows a factorisation. `l` is [..., n, n] of float or double, and only its lower triangle is read. The NaN of
 // a failed factor reaches its own results alone. None of these takes scratch on the GPU.
@@ -11,22 +11,6 @@
 namespace heddle {
 
 namespace detail {
-
-template <class L>
-argument factor_argument(call& call, const L& l) {
-  static_assert(rank_of<L> >= 2 && is_one_of<value_t<L>, float, double>,
-                "heddle: l must be a view of float or double, of rank 2 to 6");
-  const argument factors("l", l);
-  call.require(factors.extents[-1] == factors.extents[-2], factors, " must hold square matrices");
-  return factors;
-}
-
-/// Matrices, or vectors as matrices of one column.
-template <class T>
-matrix_set<T> as_right_sides(argument a, int matrix_rank) {
-  if (a.extents.rank < matrix_rank) a.extents.extent[a.extents.rank++] = 1;
-  return as_matrices<T>(a);
-}
 
 template <class Context, class L, class B, class X, class Tile>
 static void solve(Context& call, const L& l, const B& b, const X& x, bool forward, bool backward, Tile choice) {

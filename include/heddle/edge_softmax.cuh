@@ -1,28 +1,11 @@
 #pragma once
 
 #include <heddle/core/wrapper.cuh>
+#include <heddle/detail/sparse/arguments.cuh>
+#include <heddle/detail/sparse/launch.cuh>
 #include <heddle/functors/edge_scale.cuh>
-#include <heddle/host/sparse.cuh>
-#include <heddle/kernels/sparse/edge_softmax.cuh>
-#include <heddle/kernels/sparse/spmm.cuh>
 
 namespace heddle {
-
-namespace detail {
-
-template <class Offsets, class Scores, class Y>
-constexpr void check_edge_score_types() {
-  static_assert(is_index_vector<Offsets>, "heddle: offsets must be a view of signed 32- or 64-bit integers, of rank 1");
-  static_assert((rank_of<Scores> == 1 || rank_of<Scores> == 2) && is_real<value_t<Scores>>,
-                "heddle: scores must be a floating-point view of rank 1 or 2");
-  static_assert(is_writable<Y> && goes_with<value_t<Y>, value_t<Scores>> && rank_of<Y> == rank_of<Scores>,
-                "heddle: y must be a writable view of the scores' rank and type (or float, for 16 bits)");
-}
-
-template <class Scores>
-inline constexpr index_t static_heads = rank_of<Scores> == 1 ? 1 : static_last_extent<Scores>;
-
-}  // namespace detail
 
 /// The softmax of the scores of each CSR row's edges. `scores` and y are [edges] or [edges, heads], and may be the same
 /// view. A row whose scores are all -inf gives zeros; one with NaN or +inf gives NaN. Edges that no row uses are left

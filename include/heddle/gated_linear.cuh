@@ -2,11 +2,10 @@
 
 #include <heddle/core/precision.cuh>
 #include <heddle/core/wrapper.cuh>
+#include <heddle/detail/gated_linear/arguments.cuh>
+#include <heddle/detail/gated_linear/launch.cuh>
 #include <heddle/functors/activation.cuh>
-#include <heddle/functors/layer_arguments.cuh>
 #include <heddle/functors/layers.cuh>
-#include <heddle/host/gated_linear.cuh>
-#include <heddle/kernels/gated_linear/launch.cuh>
 
 namespace heddle {
 

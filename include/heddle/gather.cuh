@@ -4,11 +4,10 @@
 #include <limits>
 
 #include <heddle/core/wrapper.cuh>
-#include <heddle/functors/inverse_permutation.cuh>
-#include <heddle/host/gather.cuh>
-#include <heddle/host/steps.cuh>
-#include <heddle/kernels/gather/launch.cuh>
-#include <heddle/kernels/steps.cuh>
+#include <heddle/detail/common/steps.cuh>
+#include <heddle/detail/gather/invert.cuh>
+#include <heddle/detail/gather/launch.cuh>
+#include <heddle/functors/index_rule.cuh>
 
 namespace heddle {
 

@@ -4,23 +4,11 @@
 // [points, dimensions] of float or double, and the mixture has their element type.
 
 #include <heddle/cholesky.cuh>
-#include <heddle/functors/mixture_arguments.cuh>
-#include <heddle/host/gaussian_mixture.cuh>
-#include <heddle/host/steps.cuh>
-#include <heddle/kernels/gaussian_mixture/stages.cuh>
+#include <heddle/detail/gaussian_mixture/arguments.cuh>
+#include <heddle/detail/gaussian_mixture/launch.cuh>
+#include <heddle/functors/mixture.cuh>
 
 namespace heddle {
-
-namespace detail {
-
-struct copy_double {
-  const double* from;
-  double* to;
-
-  HEDDLE_HOST_DEVICE void operator()(index_t /*only*/) const { *to = *from; }
-};
-
-}  // namespace detail
 
 /// y[p] = the logarithm of the mixture's density at points[p]. A component whose parameters are not finite, whose
 /// weight is negative or whose factor's diagonal is not positive is bad data, and takes no part.

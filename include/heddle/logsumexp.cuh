@@ -1,9 +1,8 @@
 #pragma once
 
 #include <heddle/core/wrapper.cuh>
+#include <heddle/detail/logsumexp/softmax.cuh>
 #include <heddle/functors/prologue.cuh>
-#include <heddle/host/logsumexp.cuh>
-#include <heddle/kernels/logsumexp/softmax.cuh>
 
 namespace heddle {
 

@@ -6,13 +6,11 @@
 // Scratch is up to two padded copies of the points as accumulators, and partial results if the rows are few.
 
 #include <heddle/core/wrapper.cuh>
+#include <heddle/detail/common/reducers.cuh>
+#include <heddle/detail/pairwise_distance/launch.cuh>
+#include <heddle/functors/metric.cuh>
+#include <heddle/functors/periodic_box.cuh>
 #include <heddle/functors/reducer.cuh>
-#include <heddle/host/pairwise_distance.cuh>
-#include <heddle/host/steps.cuh>
-#include <heddle/kernels/pairwise_distance/bind.cuh>
-#include <heddle/kernels/pairwise_distance/nearest.cuh>
-#include <heddle/kernels/pairwise_distance/reduce.cuh>
-#include <heddle/kernels/pairwise_distance/store.cuh>
 #include <heddle/thread/logsumexp.cuh>
 
 namespace heddle {

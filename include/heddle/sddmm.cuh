@@ -1,9 +1,9 @@
 #pragma once
 
 #include <heddle/core/wrapper.cuh>
+#include <heddle/detail/sparse/launch.cuh>
 #include <heddle/functors/graph.cuh>
-#include <heddle/host/sparse.cuh>
-#include <heddle/kernels/sparse/sddmm.cuh>
+#include <heddle/functors/sparse_problems.cuh>
 
 namespace heddle {
 

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <heddle/core/wrapper.cuh>
+#include <heddle/detail/common/reducers.cuh>
+#include <heddle/detail/sparse/launch.cuh>
 #include <heddle/functors/edge_scale.cuh>
 #include <heddle/functors/graph.cuh>
 #include <heddle/functors/reducer.cuh>
-#include <heddle/host/sparse.cuh>
-#include <heddle/kernels/sparse/spmm.cuh>
 
 namespace heddle {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <heddle/core/folded.cuh>
+#include <heddle/core/view.cuh>
 
 namespace heddle {
 
@@ -71,16 +71,4 @@ struct mixture_layout {
   [[nodiscard]] HEDDLE_HOST_DEVICE constexpr index_t size() const { return mass(components); }
 };
 
-namespace detail {
-
-template <class T>
-struct folded_mixture {
-  strided<T> weights;
-  matrix<T> means;
-  matrix_set<T> factors;
-
-  [[nodiscard]] HEDDLE_HOST_DEVICE mixture_layout layout() const { return {means.rows, means.columns}; }
-};
-
-}  // namespace detail
 }  // namespace heddle

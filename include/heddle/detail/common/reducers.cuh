@@ -1,0 +1,67 @@
+#pragma once
+
+#include <heddle/functors/reducer.cuh>
+
+namespace heddle::detail {
+
+template <class Real>
+struct term_of_edge {
+  Real value;
+  index_t edge;
+};
+
+template <class Real, bool Largest>
+struct winner_reducer {
+  using state = term_of_edge<Real>;
+
+  [[nodiscard]] HEDDLE_HOST_DEVICE state identity() const { return {extreme_reducer<Real, Largest>{}.identity(), -1}; }
+  [[nodiscard]] HEDDLE_HOST_DEVICE state lift(Real term, index_t edge) const { return {term, edge}; }
+  [[nodiscard]] HEDDLE_HOST_DEVICE state combine(state a, state b) const {
+    // Unsigned, so that the identity's -1 loses every tie.
+    const bool is_earlier = static_cast<std::uint64_t>(b.edge) < static_cast<std::uint64_t>(a.edge);
+    return beats<Largest>(b.value, a.value) || (is_earlier && !beats<Largest>(a.value, b.value)) ? b : a;
+  }
+  [[nodiscard]] HEDDLE_HOST_DEVICE Real finish(state all, index_t count) const {
+    return count > 0 ? all.value : Real{0};
+  }
+};
+
+/// `combine` exists once for each side, so that a function which only runs on the other is a compile-time error.
+template <class Real, class Function>
+struct device_reducer : extreme_reducer<Real, true> {
+  Function function;
+  Real neutral;
+
+  [[nodiscard]] HEDDLE_DEVICE Real identity() const { return neutral; }
+  [[nodiscard]] HEDDLE_DEVICE Real combine(Real a, Real b) const { return function(a, b); }
+};
+
+template <class Real, class Function>
+struct host_reducer : extreme_reducer<Real, true> {
+  Function function;
+  Real neutral;
+
+  [[nodiscard]] Real identity() const { return neutral; }
+  [[nodiscard]] Real combine(Real a, Real b) const { return function(a, b); }
+};
+
+/// The reducer that an option stands for. One running sum over a hub's edges would lose more than the GPU's many short
+/// ones, so the host adds in double.
+template <class Real, bool OnGpu, bool WithWinners, class Function, class Identity>
+auto make_reducer([[maybe_unused]] const reduce<Function, Identity>& option) {
+  using total = std::conditional_t<OnGpu, Real, double>;
+  constexpr bool is_extreme = is_one_of<Function, maximum, minimum>;
+  static_assert(is_extreme || !WithWinners, "heddle::winning_edges needs reduce{maximum{}} or reduce{minimum{}}");
+  if constexpr (is_extreme) {
+    constexpr bool largest = std::is_same_v<Function, maximum>;
+    return std::conditional_t<WithWinners, winner_reducer<Real, largest>, extreme_reducer<Real, largest>>{};
+  } else if constexpr (is_one_of<Function, sum, mean>) {
+    return std::conditional_t<std::is_same_v<Function, sum>, sum_reducer<total>, mean_reducer<total>>{};
+  } else {
+    static_assert(!is_absent<Identity>, "heddle::reduce: a function of your own needs its identity, as reduce{f, 1.0}");
+    using custom = std::conditional_t<OnGpu, device_reducer<Real, Function>, host_reducer<Real, Function>>;
+    return custom{{}, option.function, static_cast<Real>(option.identity)};
+  }
+}
+
+}  // namespace heddle::detail

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <utility>
+
+#include <heddle/core/options.cuh>
+#include <heddle/detail/gather/cpu.cuh>
+#include <heddle/detail/gather/direct.cuh>
+#include <heddle/detail/gather/staged.cuh>
+#include <heddle/detail/gather/tiny.cuh>
+
+namespace heddle::detail {
+
+template <class Element>
+using default_gather_tile = tile<8192 / sizeof(Element)>;
+
+template <class Problem, class Tile>
+static void run_gather(gpu_context& call, Problem problem, Tile /*tile*/) {
+  using Element = typename Problem::input;
+  // The outer and inner axes play the same part, and the kernels want the contiguous one inside.
+  if (problem.y.outer.size > 1 && problem.y.outer.has_runs_of(1)) {
+    std::swap(problem.x.outer, problem.x.inner);
+    std::swap(problem.y.outer, problem.y.inner);
+    if constexpr (is_per_element<typename Problem::indices_type>) {
+      std::swap(problem.indices.lines.outer, problem.indices.lines.inner);
+      std::swap(problem.indices.outer_places, problem.indices.inner_places);
+    }
+  }
+  if constexpr (is_absent<Tile>) {
+    if (is_tiny_gather(problem)) {
+      launch_tiny_gather(call, problem);
+      return;
+    }
+  }
+  if constexpr (alignof(Element) == sizeof(Element) && sizeof(Element) <= packet_bytes) {
+    constexpr int elements = std::conditional_t<is_absent<Tile>, default_gather_tile<Element>, Tile>::first;
+    static_assert(elements > 0, "heddle::gather: the tile must hold at least one element");
+    const gather_staging staging = plan_gather_staging(problem, call.device(), elements);
+    if (staging.rows > 0) {
+      launch_staged_gather(call, problem, staging);
+      return;
+    }
+  }
+  direct_gather(call, problem);
+}
+
+}  // namespace heddle::detail

@@ -1,0 +1,161 @@
+#pragma once
+
+#include <cstdint>
+
+#include <heddle/block/permute.cuh>
+#include <heddle/core/gpu_context.cuh>
+#include <heddle/detail/common/steps.cuh>
+#include <heddle/detail/gather/elements.cuh>
+
+// Gathers along contiguous rows that fit in shared memory.
+
+namespace heddle::detail {
+
+/// A tile is `rows` whole rows of x, then a fill and a zero for the indices that name no element. A table of where in
+/// all that each output comes from may follow: it is the same for every tile, so a block builds it once. One that does
+/// not fit there lies in scratch.
+struct gather_staging {
+  int rows = 0;          ///< 0 if staging does not suit the problem
+  int table_offset = 0;  ///< 0 if there is no table
+  int bytes = 0;
+  divisor by_length;
+  std::uint32_t* far_table = nullptr;
+};
+
+/// The place in a tile of `rows` rows of n elements that stands for a source, or for one of index_rule's marks.
+HEDDLE_DEVICE int slot_of(int source, int row, int rows, int n) {
+  return source >= 0 ? row * n + source : rows * n + int{source == index_rule::use_zero};
+}
+
+/// Step j: an entry of the table in scratch, which is for tiles of one row.
+template <class Problem>
+struct fill_far_table {
+  Problem problem;
+  std::uint32_t* table;
+
+  HEDDLE_DEVICE void operator()(index_t j) const {
+    const index_t source = resolve_index(problem, load_index(problem, 0, j, 0), 0, j, 0);
+    table[j] = slot_of(static_cast<int>(source), 0, 1, static_cast<int>(problem.x.length));
+  }
+};
+
+/// Calls visit(output, row, source) for the outputs of `rows` rows from `first` on.
+template <class Problem, class Visit>
+HEDDLE_DEVICE void for_each_source(const Problem& problem, const gather_staging& staging, index_t first, int rows,
+                                   Visit visit) {
+  constexpr int in_flight = 4;
+  const int threads = static_cast<int>(blockDim.x);
+  const int count = rows * static_cast<int>(problem.y.length);
+#pragma unroll 1
+  for (int done = thread_id(); done < count; done += in_flight * threads) {
+    divisor::result places[in_flight];
+    index_t values[in_flight];
+#pragma unroll
+    for (int k = 0; k < in_flight; ++k) {
+      places[k] = staging.by_length.divide(static_cast<unsigned>(smaller(done + k * threads, count - 1)));
+      values[k] = load_index(problem, first + places[k].quotient, places[k].remainder, 0);
+    }
+#pragma unroll
+    for (int k = 0; k < in_flight && done + k * threads < count; ++k) {
+      const auto [row, j] = places[k];
+      visit(done + k * threads, static_cast<int>(row),
+            static_cast<int>(resolve_index(problem, values[k], first + row, j, 0)));
+    }
+  }
+}
+
+template <class Problem, bool WithTable>
+static __global__ void __launch_bounds__(1024)
+    staged_gather_kernel(const __grid_constant__ Problem problem, const __grid_constant__ gather_staging staging) {
+  using Element = typename Problem::input;
+  const int n = static_cast<int>(problem.x.length);
+  block::permute<Element> permute(dynamic_shared<Element>());
+
+  const index_t own_first = index_t{blockIdx.x} * staging.rows;
+  for (index_t first = own_first; first < problem.x.outer.size; first += index_t{gridDim.x} * staging.rows) {
+    const int rows = static_cast<int>(smaller<index_t>(staging.rows, problem.x.outer.size - first));
+    permute.load(problem.x.data + problem.x.outer(first), rows * n);
+    auto* to = problem.y.data + problem.y.outer(first);
+    if constexpr (WithTable) {
+      auto* table = reinterpret_cast<std::uint16_t*>(dynamic_shared<char>() + staging.table_offset);
+      const int fill_slot = staging.rows * n;
+      if (thread_id() < 2) permute.tile()[fill_slot + thread_id()] = thread_id() == 0 ? problem.fill : Element{};
+      if (staging.far_table != nullptr) {
+        wait_for_previous_kernel();
+        permute.store(to, staging.far_table, static_cast<int>(problem.y.length));
+        continue;
+      }
+      if (first == own_first) {
+        for_each_source(problem, staging, 0, staging.rows, [&](int output, int row, int source) {
+          table[output] = slot_of(source, row, staging.rows, n);
+        });
+      }
+      permute.store(to, table, rows * static_cast<int>(problem.y.length));
+    } else {
+      permute.wait();
+      for_each_source(problem, staging, first, rows, [&](int output, int row, int source) {
+        to[output] = output_for(problem, source, permute.tile()[row * n + larger(source, 0)]);
+      });
+      __syncthreads();
+    }
+  }
+}
+
+template <class Problem>
+inline constexpr bool may_have_table = Problem::moves && !is_per_element<typename Problem::indices_type>;
+
+/// Plans tiles of about `elements`, or of one row if that is longer.
+template <class Problem>
+gather_staging plan_gather_staging(const Problem& problem, const device_state& device, int elements) {
+  using Element = typename Problem::input;
+  constexpr index_t most_slots = index_t{UINT16_MAX} + 1;
+  constexpr int sparsest = 8;    // staging reads whole rows, which is a waste if few of their elements are wanted
+  constexpr int shortest = 512;  // of a row that makes a tile alone
+  const auto& x = problem.x;
+  const auto& y = problem.y;
+  const index_t longer = larger(x.length, y.length);
+  if (y.inner.size != 1 || x.stride != 1 || y.stride != 1 || x.length == 0 || x.length > sparsest * y.length ||
+      longer > INT32_MAX / 2) {
+    return {};
+  }
+
+  const bool dense = x.outer.has_step(x.length) && y.outer.has_step(y.length);
+  const bool fills_device = longer <= elements || x.outer.size >= device.multiprocessors;
+  if (!fills_device || (!dense && longer < shortest)) return {};
+  index_t rows = dense && longer < elements ? larger<index_t>(elements / longer, 2) : 1;
+  // Several rows together can make a whole number of packets, which keeps every tile aligned.
+  index_t together = 1;
+  while (together * x.length % packet_size<Element> != 0 || together * y.length % packet_size<Element> != 0)
+    together *= 2;
+  if (dense && together * longer <= 4 * index_t{elements}) rows = round_up(rows, together);
+  rows = smaller(rows, x.outer.size);
+
+  const index_t slots = rows * x.length + 2;
+  const index_t tile_bytes = round_up<index_t>(slots * sizeof(Element), packet_bytes) + packet_bytes;
+  const index_t with_table = tile_bytes + rows * y.length * index_t{sizeof(std::uint16_t)};
+  if (tile_bytes > device.shared_bytes_per_block) return {};
+  const bool has_table = may_have_table<Problem> && slots <= most_slots && with_table <= device.shared_bytes_per_block;
+  return {static_cast<int>(rows), static_cast<int>(has_table ? tile_bytes : 0),
+          static_cast<int>(has_table ? with_table : tile_bytes), divisor(y.length)};
+}
+
+template <class Problem>
+static void launch_staged_gather(gpu_context& call, const Problem& problem, gather_staging staging) {
+  // A block whose tile leaves room for few others on its multiprocessor needs more threads of its own.
+  const int fitting = call.device().shared_bytes_per_block / staging.bytes;
+  int threads = 1024;
+  while (threads > 256 && threads / 2 * fitting >= 1024) threads /= 2;
+  const bool has_far_table = may_have_table<Problem> && staging.table_offset == 0 && staging.rows == 1;
+  const auto far_table = call.scratch<std::uint32_t>(has_far_table ? problem.y.length : 0);
+  staging.far_table = far_table.get();
+  if constexpr (may_have_table<Problem>) {
+    if (has_far_table) for_each_index(call, problem.y.length, fill_far_table<Problem>{problem, staging.far_table});
+  }
+  const auto kernel = staging.table_offset > 0 || has_far_table ? staged_gather_kernel<Problem, may_have_table<Problem>>
+                                                                : staged_gather_kernel<Problem, false>;
+  const index_t tiles = ceil_div<index_t>(problem.x.outer.size, staging.rows);
+  const index_t blocks = smaller(tiles, call.resident_blocks(kernel, threads, staging.bytes));
+  call.launch(kernel, {blocks, threads, static_cast<std::size_t>(staging.bytes), has_far_table}, problem, staging);
+}
+
+}  // namespace heddle::detail

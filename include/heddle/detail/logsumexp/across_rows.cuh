@@ -1,0 +1,76 @@
+#pragma once
+
+#include <heddle/arch/grid.cuh>
+#include <heddle/arch/lane.cuh>
+#include <heddle/arch/memory.cuh>
+#include <heddle/detail/logsumexp/segments.cuh>
+
+namespace heddle::detail {
+
+/// The general path, for rows of any stride; it is fast when neighbouring rows interleave in memory. A block takes one
+/// segment of `width` runs of Run rows each, and `depth` levels of `width` threads split that segment between them.
+template <class Segments, int Run>
+static __global__ void __launch_bounds__(logsumexp_threads)
+    logsumexp_across_rows_kernel(const __grid_constant__ Segments rows, int width, int depth, index_t jobs,
+                                 divisor by_strips) {
+  using T = typename Segments::element;
+  using real = typename Segments::real;
+  using state = thread::logsumexp_state<real>;
+  __shared__ real levels[2][Run][logsumexp_threads];
+  constexpr int in_flight = Run == 1 ? 16 : 32 / larger(Run, 4);
+  release_next_kernel();
+  const int level = thread_id() / width;
+
+  for (index_t job = blockIdx.x; job < jobs; job += gridDim.x) {
+    const divisor::result place = by_strips.divide(job);
+    const index_t which = place.quotient;
+    const index_t row = (place.remainder * width + thread_id() % width) * Run;
+    const bool active = row < rows.x.rows.size && level < depth;
+    const strided<const T> segment = active ? rows.segment(row, which) : strided<const T>{};
+
+    state states[Run];
+    const T* at = segment.data + level * segment.stride;
+    const auto push = [&](index_t first, auto exists) {
+      packet<T, Run> raw[in_flight];
+#pragma unroll
+      for (int k = 0; k < in_flight; ++k, at += depth * segment.stride) {
+        if (exists(k)) raw[k] = packet<T, Run>::load(at);
+      }
+#pragma unroll
+      for (int r = 0; r < Run; ++r) {
+        real items[in_flight];
+#pragma unroll
+        for (int k = 0; k < in_flight; ++k) {
+          items[k] =
+              exists(k) ? rows.x.value(row + r, which * rows.length + first + k * depth, raw[k][r]) : -infinity<real>;
+        }
+        states[r].push(items);
+      }
+    };
+    index_t first = level;
+#pragma unroll 1
+    for (; first + depth * (in_flight - 1) < segment.size; first += depth * in_flight)
+      push(first, [](int) { return true; });
+    if (first < segment.size) push(first, [&](int k) { return k * depth < static_cast<int>(segment.size - first); });
+
+    // The upper half of the levels hand their states to the lower half, until one is left.
+    for (int left = depth; left > 1; left = ceil_div(left, 2)) {
+      const int kept = ceil_div(left, 2);
+#pragma unroll
+      for (int r = 0; r < Run && kept <= level && level < left; ++r) {
+        levels[0][r][thread_id()] = states[r].max;
+        levels[1][r][thread_id()] = states[r].sum;
+      }
+      __syncthreads();
+#pragma unroll
+      for (int r = 0; r < Run && level + kept < left; ++r) {
+        states[r].merge({levels[0][r][thread_id() + kept * width], levels[1][r][thread_id() + kept * width]});
+      }
+    }
+    __syncthreads();
+#pragma unroll
+    for (int r = 0; r < Run && active && level == 0; ++r) rows.write(row + r, which, states[r]);
+  }
+}
+
+}  // namespace heddle::detail

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <type_traits>
+
+#include <heddle/arch/math.cuh>
+#include <heddle/core/call.cuh>
+#include <heddle/core/folded.cuh>
+#include <heddle/core/numeric.cuh>
+#include <heddle/core/options.cuh>
+#include <heddle/functors/edge_scale.cuh>
+
+namespace heddle::detail {
+
+struct unit_scale {
+  HEDDLE_HOST_DEVICE float operator()(index_t /*row*/, index_t /*column*/, index_t /*edge*/) const { return 1; }
+};
+
+template <class Value>
+struct stored_scale {
+  strided<const Value> values;
+
+  HEDDLE_HOST_DEVICE Value operator()(index_t /*row*/, index_t /*column*/, index_t edge) const { return values[edge]; }
+};
+
+template <class Real, class RowDegree, class ColumnDegree>
+struct degree_scale {
+  strided<const RowDegree> row_degrees;
+  strided<const ColumnDegree> column_degrees;
+
+  HEDDLE_HOST_DEVICE Real operator()(index_t row, index_t column, index_t /*edge*/) const {
+    const auto one = convert<Real>(row_degrees[row]);
+    const auto other = convert<Real>(column_degrees[column]);
+    return one == 0 || other == 0 ? Real{0} : inverse_root(one) * inverse_root(other);
+  }
+};
+
+/// The functor that an edge scale stands for, and the memory that it reads.
+template <class Functor, class HeadWeights = absent>
+struct bound_scale {
+  Functor functor;
+  argument reads[2];
+  HeadWeights head_weights = {};
+};
+
+template <class Real, class Callable>
+bound_scale<Callable> bind_scale(call& /*call*/, const Callable& scale, const argument& /*columns*/,
+                                 const argument& /*x*/, const argument& /*y*/) {
+  return {scale, {}};
+}
+
+template <class Real, class View>
+auto bind_scale(call& call, const edge_values<View>& scale, const argument& columns, const argument& x,
+                const argument& /*y*/) {
+  using value = value_t<View>;
+  static_assert((rank_of<View> == 1 || rank_of<View> == 2) && is_real<value>,
+                "heddle::edge_values takes a floating-point view of rank 1 or 2");
+  const argument values("edge_values", scale.values);
+  if constexpr (rank_of<View> == 1) {
+    call.require_shape(values, columns.extents, columns);
+    return bound_scale<stored_scale<value>>{{as_strided<const value>(values)}, {values}};
+  } else {
+    call.require(x.extents.rank == 3, values, " has heads, but ", x, " has none");
+    call.require_shape(values, {columns.extents[0], x.extents[1]}, columns, " and ", x);
+    return bound_scale<unit_scale, matrix<const value>>{{}, {values}, as_matrices<const value>(values).first};
+  }
+}
+
+template <class View>
+inline constexpr bool holds_degrees =
+    rank_of<View> == 1 && (is_real<value_t<View>> || std::is_integral_v<value_t<View>>);
+
+template <class Real, class Rows, class Columns>
+auto bind_scale(call& call, const gcn_norm<Rows, Columns>& scale, const argument& /*columns*/, const argument& x,
+                const argument& y) {
+  static_assert(holds_degrees<Rows> && holds_degrees<Columns>, "heddle::gcn_norm takes numeric views of rank 1");
+  const argument rows("row_degrees", scale.row_degrees);
+  const argument columns("column_degrees", scale.column_degrees);
+  call.require_shape(rows, {y.extents[0]}, y);
+  call.require_shape(columns, {x.extents[0]}, x);
+  return bound_scale<degree_scale<Real, value_t<Rows>, value_t<Columns>>>{
+      {as_strided<const value_t<Rows>>(rows), as_strided<const value_t<Columns>>(columns)}, {rows, columns}};
+}
+
+template <class T>
+constexpr bool is_edge_callable() {
+#if defined(__NVCC__) && defined(__CUDACC_EXTENDED_LAMBDA__)
+  // Host code may not look into a __device__ lambda.
+  if constexpr (__nv_is_extended_device_lambda_closure_type(T)) {
+    return true;
+  } else
+#endif
+    return std::is_invocable_v<const T&, index_t, index_t, index_t>;
+}
+
+struct any_edge_scale {};
+template <class Option>
+inline constexpr bool has_key<any_edge_scale, Option> =
+    has_key<edge_values<absent>, Option> || has_key<gcn_norm<absent>, Option> || is_edge_callable<Option>();
+
+}  // namespace heddle::detail
