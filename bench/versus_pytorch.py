@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Time every workload in Heddle, eager PyTorch and torch.compile, and draw the speed-ups.
 
-It needs a GPU, the package in examples/pytorch, and Matplotlib for the chart.
+It needs a GPU, the package in python/, and Matplotlib for the chart.
 """
 
 import argparse

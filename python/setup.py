@@ -22,8 +22,8 @@ setup(
         CUDAExtension(
             "heddle_torch._operators",
             sorted(f"csrc/{source.name}" for source in HERE.glob("csrc/*.cu")),
-            include_dirs=[str(HERE.parents[1] / "include")],
-            depends=[str(header) for header in HERE.parents[1].glob("include/**/*.cuh")],
+            include_dirs=[str(HERE.parent / "include")],
+            depends=[str(header) for header in HERE.parent.glob("include/**/*.cuh")],
             libraries=["cublasLt"],
             extra_compile_args={"cxx": [], "nvcc": ["-O2"]},
             extra_link_args=["-s"],

@@ -6,7 +6,7 @@ import torch
 
 import heddle_torch
 
-ROOT = Path(__file__).resolve().parents[3]
+ROOT = Path(__file__).resolve().parents[2]
 
 
 def require_gpu():

@@ -6,7 +6,7 @@ from conftest import ROOT
 from torch.testing import assert_close
 from torch.utils import cpp_extension
 
-SOURCE = ROOT / "examples" / "pytorch" / "rbf_kernel.cu"
+SOURCE = ROOT / "python" / "rbf_kernel.cu"
 
 
 @pytest.fixture(scope="module")
