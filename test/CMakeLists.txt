@@ -52,8 +52,8 @@ foreach(target heddle_tests heddle_test_units)
   target_include_directories(${target} SYSTEM PRIVATE "${snippets}")
 endforeach()
 target_link_libraries(heddle_tests PRIVATE heddle_test_units)
-foreach(folder triangle_update gated_linear spmm scatter_add layers csr_format sddmm edge_softmax gaussian_mixture cholesky
-               logsumexp pairwise_distance pairwise_reduce gather core block warp thread docs)
+foreach(folder sparse pairwise_distance triangle_update gated_linear scatter_add csr_format gaussian_mixture cholesky
+               logsumexp gather core block warp thread docs)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cu)
   if(sources)
     target_sources(heddle_tests PRIVATE ${sources})

@@ -1,6 +1,6 @@
 #include <heddle/block/csr_tile.cuh>
 
-#include "spmm/graphs.cuh"
+#include "sparse/graphs.cuh"
 #include "thread/kernel_view.cuh"
 
 namespace test {

@@ -1,6 +1,6 @@
 #include <heddle/csr_format.cuh>
 
-#include "spmm/graphs.cuh"
+#include "sparse/graphs.cuh"
 #include "support/promises.cuh"
 
 namespace test {

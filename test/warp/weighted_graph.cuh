@@ -2,7 +2,7 @@
 
 #include <cuda/std/array>
 
-#include "spmm/problem.cuh"
+#include "sparse/spmm_problem.cuh"
 #include "thread/kernel_view.cuh"
 
 namespace test {

@@ -1,6 +1,6 @@
 #include <heddle/edge_softmax.cuh>
 
-#include "spmm/graphs.cuh"
+#include "sparse/graphs.cuh"
 #include "support/promises.cuh"
 
 namespace test {

@@ -1,6 +1,6 @@
 #include <heddle/sddmm.cuh>
 
-#include "spmm/graphs.cuh"
+#include "sparse/graphs.cuh"
 #include "support/promises.cuh"
 
 namespace test {

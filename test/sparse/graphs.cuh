@@ -1,7 +1,7 @@
 #pragma once
 
 #include "reference/sparse.hpp"
-#include "spmm/problem.cuh"
+#include "sparse/spmm_problem.cuh"
 #include "support/audited_allocator.hpp"
 
 // What the tests of the sparse calls have in common.

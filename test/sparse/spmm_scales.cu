@@ -1,4 +1,4 @@
-#include "spmm/problem.cuh"
+#include "sparse/spmm_problem.cuh"
 
 namespace test {
 namespace {

@@ -2,7 +2,7 @@
 #include <heddle/edge_softmax.cuh>
 #include <heddle/sddmm.cuh>
 
-#include "spmm/graphs.cuh"
+#include "sparse/graphs.cuh"
 #include "thread/kernel_view.cuh"
 
 namespace test {

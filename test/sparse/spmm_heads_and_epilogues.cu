@@ -1,4 +1,4 @@
-#include "spmm/graphs.cuh"
+#include "sparse/graphs.cuh"
 #include "thread/kernel_view.cuh"
 
 namespace test {
