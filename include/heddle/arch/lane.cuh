@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cuda/ptx>
+
 #include <heddle/core/config.cuh>
 
 namespace heddle::detail {
@@ -8,9 +10,7 @@ inline constexpr unsigned all_lanes = 0xffffffffU;
 
 /// This thread's place in its warp, whatever the shape of the block.
 HEDDLE_DEVICE int lane_id() {
-  unsigned lane = 0;
-  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
-  return static_cast<int>(lane % warp_size);  // the remainder tells the compiler its range
+  return static_cast<int>(cuda::ptx::get_sreg_laneid() % warp_size);  // the remainder tells the compiler its range
 }
 
 /// This thread's place in a one-dimensional block.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cuda/ptx>
 
 #include <heddle/arch/memory.cuh>
 #include <heddle/core/numeric.cuh>
@@ -78,8 +79,10 @@ HEDDLE_DEVICE void pin(float& value) { asm volatile("" : "+f"(value)); }
 HEDDLE_DEVICE void pin(unsigned& value) { asm volatile("" : "+r"(value)); }
 
 /// Lets the tensor cores see this thread's stores to shared memory, once a barrier has followed.
-HEDDLE_DEVICE void publish_to_tensor_cores() {
-  asm volatile(HEDDLE_SM90A("fence.proxy.async.shared::cta;")::: "memory");
+HEDDLE_DEVICE void fence_async_proxy() {
+#if __CUDA_ARCH__ >= 900
+  cuda::ptx::fence_proxy_async(cuda::ptx::space_shared);
+#endif
 }
 
 /// Asks L2 for a range of global memory; the address and the size are multiples of 16.

@@ -84,7 +84,7 @@ class warpgroup_matmul {
         piece.store(&panel.w_[k / 64][slot][((k % 64 / 8 + pair) ^ (slot % 8)) * 8]);
       }
     }
-    detail::publish_to_tensor_cores();
+    detail::fence_async_proxy();
   }
 
   /// Ends the caller's writes to `to`. Products overlap only if all their sums were prepared before the first starts.

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <climits>
+#include <iterator>
+
 #include <heddle/core/config.cuh>
 #include <heddle/core/error.cuh>
 
@@ -17,7 +20,8 @@ enum class reporter : std::uint8_t {
   count_degrees,
   gaussian_mixture,
   invert_permutation,
-  scatter_add
+  scatter_add,
+  count  ///< of those above
 };
 
 inline const char* name_of(reporter call) {
@@ -25,6 +29,7 @@ inline const char* name_of(reporter call) {
       "gather",     "spmm",          "sddmm",         "edge_softmax",     "edge_logsumexp",
       "coo_to_csr", "csr_transpose", "count_degrees", "gaussian_mixture", "invert_permutation",
       "scatter_add"};
+  static_assert(std::size(names) == static_cast<std::size_t>(reporter::count), "every call needs its name");
   return names[static_cast<int>(call)];
 }
 
@@ -34,15 +39,19 @@ enum class fault : std::uint8_t { none, index, repeat, rows, columns, offsets, c
 /// Where kernels and host loops report bad data. A report is one word, the call and the fault above the position, so
 /// that a plain store keeps it whole however many threads race; mapped host memory has no portable atomics.
 struct fault_sink {
-  static constexpr int fault_shift = 56;
-  static constexpr int call_shift = 60;
+  static constexpr int id_bits = 8;
+  static constexpr int call_shift = 64 - id_bits;
+  static constexpr int fault_shift = call_shift - id_bits;
+  static constexpr std::uint64_t position_mask = (std::uint64_t{1} << fault_shift) - 1;  // 256 TB of single bytes
+  static_assert(sizeof(reporter) * CHAR_BIT <= id_bits && sizeof(fault) * CHAR_BIT <= id_bits,
+                "every call and every fault must fit its bits of a report");
 
   volatile std::uint64_t* word = nullptr;
   reporter call = reporter::gather;
 
   HEDDLE_HOST_DEVICE void report(fault kind, index_t position) const {
     *word = static_cast<std::uint64_t>(call) << call_shift | static_cast<std::uint64_t>(kind) << fault_shift |
-            static_cast<std::uint64_t>(position);
+            (static_cast<std::uint64_t>(position) & position_mask);
   }
 };
 
@@ -50,11 +59,11 @@ struct fault_sink {
 inline status take_fault(std::uint64_t& record) {
   const std::uint64_t word = __atomic_exchange_n(&record, 0, __ATOMIC_ACQ_REL);
   const char* call = name_of(static_cast<reporter>(word >> fault_sink::call_shift));
-  const auto at = static_cast<index_t>(word & ((std::uint64_t{1} << fault_sink::fault_shift) - 1));
+  const auto at = static_cast<index_t>(word & fault_sink::position_mask);
   const auto out_of_range = [&](const char* name) {
     return failure(errc::bad_data, call, name, "[", at, "] is out of range");
   };
-  switch (static_cast<fault>(word >> fault_sink::fault_shift & 0xf)) {
+  switch (static_cast<fault>(word >> fault_sink::fault_shift & ((1U << fault_sink::id_bits) - 1))) {
     case fault::index:
       return out_of_range("index");
     case fault::repeat:

@@ -1,6 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <cuda/cmath>
+
+#if defined(__CUDACC_VER_MAJOR__) && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1208
+#error "Heddle needs CUDA 12.8 or later"
+#endif
 
 #define HEDDLE_HOST_DEVICE __host__ __device__ __forceinline__
 #define HEDDLE_DEVICE __device__ __forceinline__
@@ -33,11 +38,9 @@ inline constexpr int max_rank = 6;
 /// Stands for an argument or option that the caller left out.
 struct absent {};
 
-template <class Int>
-HEDDLE_HOST_DEVICE constexpr Int ceil_div(Int a, Int b) {
-  return (a + b - 1) / b;
-}
+using cuda::ceil_div;
 
+// libcu++ has this one only from CUDA 13.
 template <class Int>
 HEDDLE_HOST_DEVICE constexpr Int round_up(Int a, Int multiple) {
   return ceil_div(a, multiple) * multiple;

@@ -130,17 +130,15 @@ class HEDDLE_PER_MODULE device_scope {
   [[nodiscard]] const device_state& device() const { return *state_; }
 
  private:
-  cudaError_t enter([[maybe_unused]] cudaStream_t stream) {
+  cudaError_t enter(cudaStream_t stream) {
     if (const cudaError_t code = cudaGetDevice(&previous_)) return code;
     entered_ = previous_;
-#if CUDART_VERSION >= 12080
     // Asking a capturing stream for its device would break the capture, so there the current device must be it.
     const bool is_default = stream == nullptr || stream == cudaStreamLegacy || stream == cudaStreamPerThread;
     int count = 1;
     if (!is_default && cudaGetDeviceCount(&count) == cudaSuccess && count > 1 && !is_capturing(stream)) {
       if (const cudaError_t code = cudaStreamGetDevice(stream, &entered_)) return code;
     }
-#endif
     if (entered_ != previous_) {
       if (const cudaError_t code = cudaSetDevice(entered_)) return code;
     }

@@ -18,10 +18,10 @@ struct grid {
   index_t blocks;
   int threads;
   std::size_t shared_bytes = 0;
-  bool starts_early = false;  ///< see arch/grid.cuh
+  bool is_dependent = false;  ///< see arch/dependent_launch.cuh
   int layers = 1;             ///< of `blocks` each, which blockIdx.y counts
 
-  [[nodiscard]] grid early() const { return {blocks, threads, shared_bytes, true, layers}; }
+  [[nodiscard]] grid dependent() const { return {blocks, threads, shared_bytes, true, layers}; }
 };
 
 /// What the null stream means in this file. Named outright, it means the same to cuBLAS and to other files.
@@ -43,14 +43,10 @@ HEDDLE_PER_MODULE inline cudaError_t allow_shared_memory(const device_state& dev
   cudaFuncAttributes attributes{};
   if (const cudaError_t code = cudaFuncGetAttributes(&attributes, kernel)) return code;
   if (attributes.maxDynamicSharedSizeBytes == most) return cudaSuccess;
-#if CUDART_VERSION >= 12080
   // Unlike cudaFuncSetAttribute, these leave the caller's pending error alone.
   cudaKernel_t handle = nullptr;
   if (const cudaError_t code = cudaGetKernel(&handle, kernel)) return code;
   return cudaKernelSetAttributeForDevice(handle, cudaFuncAttributeMaxDynamicSharedMemorySize, most, device.id);
-#else
-  return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most);
-#endif
 }
 
 HEDDLE_PER_MODULE HEDDLE_OUTLINE inline cudaError_t enqueue(const device_state& device, cudaStream_t stream,
@@ -62,10 +58,10 @@ HEDDLE_PER_MODULE HEDDLE_OUTLINE inline cudaError_t enqueue(const device_state& 
   config.blockDim = static_cast<unsigned>(size.threads);
   config.dynamicSmemBytes = size.shared_bytes;
   config.stream = stream;
-  cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization, {}, {}};
-  early.val.programmaticStreamSerializationAllowed = 1;
-  config.attrs = &early;
-  if (size.starts_early) {
+  cudaLaunchAttribute dependent_launch{cudaLaunchAttributeProgrammaticStreamSerialization, {}, {}};
+  dependent_launch.val.programmaticStreamSerializationAllowed = 1;
+  config.attrs = &dependent_launch;
+  if (size.is_dependent) {
     cudaFuncAttributes attributes{};
     if (const cudaError_t code = cudaFuncGetAttributes(&attributes, kernel)) return code;
     config.numAttrs = attributes.ptxVersion >= 90 ? 1 : 0;  // code built for an older GPU would not wait

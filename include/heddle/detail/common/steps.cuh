@@ -1,6 +1,6 @@
 #pragma once
 
-#include <heddle/arch/grid.cuh>
+#include <heddle/arch/dependent_launch.cuh>
 #include <heddle/arch/lane.cuh>
 #include <heddle/core/cpu_context.cuh>
 #include <heddle/core/gpu_context.cuh>
@@ -12,7 +12,7 @@ inline constexpr int step_threads = 256;
 template <class Step>
 static __global__ void __launch_bounds__(step_threads) step_kernel(const __grid_constant__ Step step, index_t count) {
   wait_for_previous_kernel();
-  release_next_kernel();
+  launch_dependents();
   const index_t stride = index_t{gridDim.x} * step_threads;
 #pragma unroll 1
   for (index_t i = index_t{blockIdx.x} * step_threads + thread_id(); i < count; i += stride) step(i);
@@ -21,7 +21,7 @@ static __global__ void __launch_bounds__(step_threads) step_kernel(const __grid_
 /// Calls step(i) for each i below `count`, in any order.
 template <class Step>
 static void for_each_index(gpu_context& call, index_t count, const Step& step) {
-  call.launch(step_kernel<Step>, grid{ceil_div<index_t>(count, step_threads), step_threads}.early(), step, count);
+  call.launch(step_kernel<Step>, grid{ceil_div<index_t>(count, step_threads), step_threads}.dependent(), step, count);
 }
 
 template <class Step>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <heddle/arch/grid.cuh>
+#include <heddle/arch/dependent_launch.cuh>
 #include <heddle/arch/lane.cuh>
 #include <heddle/arch/memory.cuh>
 #include <heddle/detail/logsumexp/segments.cuh>
@@ -18,7 +18,7 @@ static __global__ void __launch_bounds__(logsumexp_threads)
   using state = thread::logsumexp_state<real>;
   __shared__ real levels[2][Run][logsumexp_threads];
   constexpr int in_flight = Run == 1 ? 16 : 32 / larger(Run, 4);
-  release_next_kernel();
+  launch_dependents();
   const int level = thread_id() / width;
 
   for (index_t job = blockIdx.x; job < jobs; job += gridDim.x) {

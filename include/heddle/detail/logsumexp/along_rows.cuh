@@ -1,6 +1,6 @@
 #pragma once
 
-#include <heddle/arch/grid.cuh>
+#include <heddle/arch/dependent_launch.cuh>
 #include <heddle/arch/memory.cuh>
 #include <heddle/block/logsumexp.cuh>
 #include <heddle/detail/logsumexp/segments.cuh>
@@ -61,7 +61,7 @@ HEDDLE_DEVICE thread::logsumexp_state<Real> merge_group(const thread::logsumexp_
 template <class Segments, int Lanes, int Loads>
 static __global__ void __launch_bounds__(logsumexp_threads)
     logsumexp_along_rows_kernel(const __grid_constant__ Segments rows, divisor by_count) {
-  release_next_kernel();
+  launch_dependents();
   constexpr index_t groups = logsumexp_threads / Lanes;
   const index_t jobs = rows.x.rows.size * rows.count;
   const int lane = thread_id() % Lanes;

@@ -88,7 +88,7 @@ static void split_and_merge(gpu_context& call, const segmented_rows<Rows, Y>& wh
 
   const matrix<const T> leftovers{x.data + x.columns * x.stride, rows, whole.x.columns % folds, 1, rows};
   const auto merge = [&](auto kernel, int lanes) {
-    call.launch(kernel, grid{ceil_div<index_t>(rows * lanes, logsumexp_threads), logsumexp_threads}.early(),
+    call.launch(kernel, grid{ceil_div<index_t>(rows * lanes, logsumexp_threads), logsumexp_threads}.dependent(),
                 segment_states<T>{states.get(), rows, count, folds, leftovers}, whole.results);
   };
   if (count * folds > 64) {

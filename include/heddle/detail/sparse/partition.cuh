@@ -1,6 +1,6 @@
 #pragma once
 
-#include <heddle/arch/grid.cuh>
+#include <heddle/arch/dependent_launch.cuh>
 #include <heddle/block/csr_tile.cuh>
 #include <heddle/core/divisor.cuh>
 #include <heddle/core/gpu_context.cuh>
@@ -42,7 +42,7 @@ struct graph_partition {
 template <class Offset>
 static __global__ void __launch_bounds__(graph_partition::threads)
     partition_kernel(const __grid_constant__ checked_rows<Offset> rows, graph_partition partition) {
-  release_next_kernel();
+  launch_dependents();
   const index_t base = rows.offsets[0];
   const index_t step = index_t{gridDim.x} * graph_partition::threads;
   int broken = 0;

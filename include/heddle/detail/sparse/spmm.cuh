@@ -52,9 +52,9 @@ static void spmm_by_tiles(gpu_context& call, const Problem& problem) {
     size.layers = keeps_scales && first == 0 ? 1 : static_cast<int>(smaller(slices - first, grid::most_layers));
     call.launch(packed ? spmm_by_tiles_kernel<Problem, Capacity, Lanes, true>
                        : spmm_by_tiles_kernel<Problem, Capacity, Lanes, false>,
-                size.early(), first, problem, partition, partials, scales.get());
+                size.dependent(), first, problem, partition, partials, scales.get());
   }
-  call.launch(spmm_join_kernel<Problem>, warp_grid(partition.tiles * partials.slices()).early(), problem, partition,
+  call.launch(spmm_join_kernel<Problem>, warp_grid(partition.tiles * partials.slices()).dependent(), problem, partition,
               partials, divisor(warp_slice::count(features)));
 }
 

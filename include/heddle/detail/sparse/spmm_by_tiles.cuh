@@ -47,7 +47,7 @@ static __global__ void __launch_bounds__(sparse_threads, tuned_blocks(spmm_block
   using storage = spmm_storage<Problem, Capacity, Lanes>;
   auto& shared = *dynamic_shared<storage>();
   wait_for_previous_kernel();
-  release_next_kernel();
+  launch_dependents();
   if (partition.is_broken()) return;
 
   const index_t t = blockIdx.x;
