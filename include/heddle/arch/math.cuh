@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstring>
 #include <type_traits>
 
 #include <heddle/core/numeric.cuh>
@@ -32,6 +33,19 @@ HEDDLE_HOST_DEVICE Real fast_divide(Real a, Real b) {
   } else
 #endif
     return a / b;
+}
+
+/// Puts the larger of two numbers first. A NaN goes second, unless both are.
+template <class Real>
+HEDDLE_HOST_DEVICE void sort_descending(Real& first, Real& second) {
+  const Real one = first;
+  first = std::fmax(one, second);
+#if __CUDA_ARCH__ >= 800
+  if constexpr (std::is_same_v<Real, float>) {
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(second) : "f"(one));
+  } else
+#endif
+    second = first == one ? second : one;
 }
 
 /// 1 / sqrt(x), within 2 ulp.
@@ -68,6 +82,20 @@ HEDDLE_HOST_DEVICE Real root(Real x) {
 #else
   return std::sqrt(x);
 #endif
+}
+
+/// Two floats rounded to a 16-bit type in one instruction, the first in the low half.
+template <class T>
+HEDDLE_DEVICE unsigned pack_pair(float first, float second) {
+  unsigned word = 0;
+  if constexpr (std::is_same_v<T, __half>) {
+    const __half2_raw pair = __floats2half2_rn(first, second);
+    memcpy(&word, &pair, sizeof word);
+  } else {
+    const __nv_bfloat162_raw pair = __floats2bfloat162_rn(first, second);
+    memcpy(&word, &pair, sizeof word);
+  }
+  return word;
 }
 
 /// A float as its nearest TF32 plus the rest. A NaN that the rounding carries into something else survives in the tail.

@@ -74,10 +74,6 @@ HEDDLE_DEVICE void wgmma_wait() {
 HEDDLE_DEVICE void wait_for_turn(int warpgroup) { asm volatile("bar.sync %0, 256;" ::"r"(1 + warpgroup)); }
 HEDDLE_DEVICE void hand_over_turn(int warpgroup) { asm volatile("bar.arrive %0, 256;" ::"r"(2 - warpgroup)); }
 
-/// Keeps the compiler from moving a register's uses or its definition across this point.
-HEDDLE_DEVICE void pin(float& value) { asm volatile("" : "+f"(value)); }
-HEDDLE_DEVICE void pin(unsigned& value) { asm volatile("" : "+r"(value)); }
-
 /// Lets the tensor cores see this thread's stores to shared memory, once a barrier has followed.
 HEDDLE_DEVICE void fence_async_proxy() {
 #if __CUDA_ARCH__ >= 900

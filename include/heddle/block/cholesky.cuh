@@ -1,7 +1,6 @@
 #pragma once
 
 #include <heddle/arch/lane.cuh>
-#include <heddle/arch/memory.cuh>
 #include <heddle/core/cells.cuh>
 #include <heddle/core/folded.cuh>
 #include <heddle/thread/cholesky.cuh>
@@ -26,7 +25,7 @@ class cholesky {
   class storage {
     friend cholesky;
     // Two buffers need only one barrier per column. The padding spreads the threads over the banks.
-    alignas(detail::packet_bytes) Real column_[2][side][items + detail::packet_size<Real>];
+    alignas(packet_bytes) Real column_[2][side][items + packet_size<Real>];
   };
 
   static HEDDLE_DEVICE int row(int r) { return r * side + detail::thread_id() / side; }

@@ -3,31 +3,33 @@
 #include <heddle/block/csr_tile.cuh>
 #include <heddle/core/numeric.cuh>
 #include <heddle/functors/reducer.cuh>
+#include <heddle/thread/packet.cuh>
 #include <heddle/warp/permute.cuh>
 
 namespace heddle::block {
 
 /// Reduces weighted feature vectors over the rows of a csr_tile. Every group of Lanes lanes gets the same number of
-/// edges, however they are spread over the rows; a feature vector is spread over a group, Items to each lane. Reducer
-/// is a sum_reducer, or anything with its members. All threads of the tile's block call.
+/// edges, however they are spread over the rows; a feature vector is spread over a group, Items to each lane.
+/// functors/reducer.cuh describes Reducer. All threads of the tile's block call.
 template <class Tile, class Real, class Column, class Reducer, int Lanes, int Items>
 class csr_reduce {
   static constexpr int groups = Tile::threads / Lanes;
   static constexpr int warps = Tile::threads / detail::warp_size;
   static constexpr int in_flight = 8;  // hides the latency of the loads of features
   static_assert(detail::is_lane_group<Lanes>, "heddle: Lanes must be a power of two up to 32");
+  static_assert(detail::is_reducer<Reducer, typename Reducer::state, Real>,
+                "heddle: a reducer needs identity(), lift(term, index) and combine(state, state)");
 
  public:
   using states = typename Reducer::state[Items];
 
   class storage {
     friend csr_reduce;
-    alignas(detail::packet_bytes) Column columns_[Tile::capacity];
-    alignas(detail::packet_bytes) Real weights_[Tile::capacity];
-    alignas(detail::packet_bytes) states heads_[Tile::threads];  ///< a group's part of the first row that it ends
-    alignas(
-        detail::packet_bytes) states tails_[warps][Lanes];  ///< a warp's part of the row after the last that it ends
-    int shares_end_[Tile::threads];                         ///< for which a lane has no register to spare
+    alignas(packet_bytes) Column columns_[Tile::capacity];
+    alignas(packet_bytes) Real weights_[Tile::capacity];
+    alignas(packet_bytes) states heads_[Tile::threads];  ///< a group's part of the first row that it ends
+    alignas(packet_bytes) states tails_[warps][Lanes];   ///< a warp's part of the row after the last that it ends
+    int shares_end_[Tile::threads];                      ///< for which a lane has no register to spare
     bool ends_any_[warps];
   };
 
@@ -150,7 +152,7 @@ class csr_reduce {
 #pragma unroll 1
     for (int first = group * share; first < end; first += in_flight) {
       const index_t edge = tile.start().edge + first;
-      const auto columns = detail::packet<Column, in_flight>::load(shared.columns_ + first);
+      const auto columns = thread::packet<Column, in_flight>::load(shared.columns_ + first);
       std::decay_t<decltype(load(edge, Column{}))> features[in_flight] = {};
       Column signs = 0;
 #pragma unroll
@@ -164,7 +166,7 @@ class csr_reduce {
           if (columns[e] >= 0) features[e] = load(edge + e, columns[e]);
         }
       }
-      const auto weights = detail::packet<Real, in_flight>::load(shared.weights_ + first);
+      const auto weights = thread::packet<Real, in_flight>::load(shared.weights_ + first);
       const auto ended = tile.rows_ended_by(first);
 #pragma unroll
       for (int e = 0; e < in_flight; ++e) {

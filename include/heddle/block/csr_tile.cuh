@@ -4,7 +4,7 @@
 #include <cuda/std/array>
 
 #include <heddle/arch/lane.cuh>
-#include <heddle/arch/memory.cuh>
+#include <heddle/thread/packet.cuh>
 
 namespace heddle::block {
 
@@ -32,7 +32,7 @@ class csr_tile {
 
   class storage {
     friend csr_tile;
-    alignas(detail::packet_bytes) std::int16_t marks_[Capacity];
+    alignas(packet_bytes) std::int16_t marks_[Capacity];
     std::int16_t ends_[Capacity + 1];
   };
 
@@ -117,7 +117,7 @@ class csr_tile {
 
   /// For each of eight edges from a multiple of 8, the row whose part it ends, or a negative number.
   [[nodiscard]] HEDDLE_DEVICE auto rows_ended_by(int first_edge) const {
-    return detail::packet<std::int16_t, 8>::load(shared_.marks_ + first_edge);
+    return thread::packet<std::int16_t, 8>::load(shared_.marks_ + first_edge);
   }
 
  private:

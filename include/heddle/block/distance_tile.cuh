@@ -1,11 +1,12 @@
 #pragma once
 
 #include <heddle/arch/lane.cuh>
-#include <heddle/arch/memory.cuh>
+#include <heddle/arch/registers.cuh>
 #include <heddle/core/cells.cuh>
 #include <heddle/core/folded.cuh>
 #include <heddle/core/numeric.cuh>
 #include <heddle/functors/metric.cuh>
+#include <heddle/thread/packet.cuh>
 
 namespace heddle::detail {
 
@@ -82,7 +83,7 @@ class distance_tile {
 #pragma unroll
       for (int c = 0; c < own_columns; c += Run) {
         if (row(r) >= rows || column(c) + Run > columns) continue;
-        detail::packet<element, Run> run;
+        thread::packet<element, Run> run;
 #pragma unroll
         for (int i = 0; i < Run; ++i) run.set(i, output(r, c + i));
         run.store(at + c * step);
@@ -102,7 +103,7 @@ class distance_tile {
     const int count = static_cast<int>(these.columns);
     stage<Rows>(shared.p, these, count);
     stage<Columns>(shared.q, those, count);
-    detail::wait_for_copies();
+    thread::wait_for_copies();
     __syncthreads();
     detail::for_each_cell<own_rows, own_columns>([&](int r, int c) {
       const auto gap = [&](int k) { return k < count ? shared.p[k][row(r)] - shared.q[k][column(c)] : Real{0}; };
@@ -118,11 +119,11 @@ class distance_tile {
     // As far as the registers allow. Sums that add up also run inside the tensor cores' kernel, which has fewer to
     // spare.
     constexpr int unrolled = Columns >= 256 ? 2 : 4 + 4 * int{Rows + Columns >= 256 && !detail::adds_up<Metric>};
-    for (index_t first = 0; first < these.columns; first = detail::advanced(first, depth)) {
+    for (index_t first = 0; first < these.columns; first = detail::opaque_add(first, depth)) {
       const int count = static_cast<int>(detail::smaller<index_t>(depth, these.columns - first));
       stage<Rows>(shared.p, these.from(0, first), count);
       stage<Columns>(shared.q, those.from(0, first), count);
-      detail::wait_for_copies();
+      thread::wait_for_copies();
       __syncthreads();
 #pragma unroll unrolled
       for (int k = 0; k < count; ++k) {
@@ -147,7 +148,7 @@ class distance_tile {
       const T* source = &from(first, k);
       const auto copy = [&](int i) {
         if constexpr (std::is_same_v<std::remove_const_t<T>, Real>) {
-          detail::copy_async<1>(&to[k][first + i], source);
+          thread::copy_async<1>(&to[k][first + i], source);
         } else {
           to[k][first + i] = convert<Real>(*source);
         }

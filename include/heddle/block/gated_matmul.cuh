@@ -1,10 +1,10 @@
 #pragma once
 
 #include <heddle/arch/lane.cuh>
-#include <heddle/arch/memory.cuh>
 #include <heddle/arch/mma.cuh>
 #include <heddle/core/folded.cuh>
 #include <heddle/core/numeric.cuh>
+#include <heddle/thread/packet.cuh>
 
 namespace heddle::block {
 
@@ -19,7 +19,7 @@ template <class Arithmetic, int Rows, int Columns>
 class gated_matmul {
   using T = detail::operand_t<Arithmetic>;
   static_assert(Rows % 32 == 0 && Columns % 32 == 0, "heddle::block::gated_matmul: the tile must be multiples of 32");
-  static constexpr int wide = detail::packet_size<T>;
+  static constexpr int wide = packet_size<T>;
   static constexpr int pitch = 9 * wide;  // an odd number of packets, so that eight rows cover the banks
 
  public:
@@ -31,13 +31,19 @@ class gated_matmul {
 
   /// The caller writes x[r][k] for k < depth, with zeros past the last input. Rows are aligned to 16 bytes.
   struct input_tile {
-    alignas(detail::packet_bytes) T x[Rows][pitch];
+    alignas(packet_bytes) T x[Rows][pitch];
   };
 
   /// Opaque: filled by load_weights.
   class weight_tile {
     friend gated_matmul;
-    alignas(detail::packet_bytes) T w_[Columns][pitch];
+    alignas(packet_bytes) T w_[Columns][pitch];
+  };
+
+  /// One step's operands. A kernel that loads ahead, or keeps its rows, may declare more tiles of either kind.
+  struct storage {
+    input_tile input;
+    weight_tile weights, gate_weights;
   };
 
   /// Starts to copy the leading Columns x depth of a global view of [out, in], converted and padded with zeros.
@@ -45,7 +51,7 @@ class gated_matmul {
   static HEDDLE_DEVICE void load_weights(weight_tile& tile, const View& weights) {
     const auto from = detail::as_matrix(weights);
     using source = std::remove_const_t<std::remove_pointer_t<decltype(from.data)>>;
-    const bool aligned = from.rows_align_to(detail::packet_size<source>);
+    const bool aligned = from.rows_align_to(packet_size<source>);
     const int k = detail::thread_id() % 8 * wide;
     const int used = static_cast<int>(detail::smaller<index_t>(from.columns - k, wide));
 #pragma unroll 1
@@ -54,13 +60,13 @@ class gated_matmul {
       T* to = &tile.w_[c / 32 * 32 + c % 8 / 2 * 8 + c % 32 / 8 * 2 + c % 2][k];
       if constexpr (std::is_same_v<source, T>) {
         if (aligned && c < from.rows && used == wide) {
-          detail::copy_async<wide>(to, &from(c, k));
+          thread::copy_async<wide>(to, &from(c, k));
           continue;
         }
       }
       const auto values =
-          detail::packet<source, wide>::load_some(&from(c, k), from.column_stride, c < from.rows ? used : 0, aligned);
-      detail::packet<T> converted;
+          thread::packet<source, wide>::load_some(&from(c, k), from.column_stride, c < from.rows ? used : 0, aligned);
+      thread::packet<T> converted;
 #pragma unroll
       for (int i = 0; i < wide; ++i) converted.set(i, convert<T>(values[i]));
       converted.store(to);
@@ -68,9 +74,14 @@ class gated_matmul {
   }
 
   /// Waits for this thread's part of load_weights; it comes before the barrier.
-  static HEDDLE_DEVICE void wait_for_weights() { detail::wait_for_copies(); }
+  static HEDDLE_DEVICE void wait_for_weights() { thread::wait_for_copies(); }
 
-  /// Adds x times each of the two weights to its sums. No barrier.
+  /// Adds the input times each of the two weights to its sums. No barrier.
+  HEDDLE_DEVICE void accumulate(const storage& shared) {
+    accumulate(shared.input, shared.weights, shared.gate_weights);
+  }
+
+  /// The same for tiles that lie apart.
   HEDDLE_DEVICE void accumulate(const input_tile& x, const weight_tile& w, const weight_tile& w_gate) {
     multiply<true, true>(x, w, w_gate);
   }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <heddle/thread/logsumexp.cuh>
-#include <heddle/warp/permute.cuh>
+#include <heddle/warp/all_reduce.cuh>
 
 namespace heddle::block {
 
@@ -20,7 +20,7 @@ struct logsumexp {
   /// of the threads whose index equals its own modulo `columns`. Two barriers; the storage is free on return.
   static HEDDLE_DEVICE thread::logsumexp_state<Real> merge(storage& shared, thread::logsumexp_state<Real> own,
                                                            int columns = 1) {
-    own = detail::merge_lanes<detail::warp_size>(own, columns);
+    own = warp::all_merge(own, columns);
     shared.max_[detail::thread_id()] = own.max;
     shared.sum_[detail::thread_id()] = own.sum;
     __syncthreads();

@@ -1,24 +1,38 @@
 #pragma once
 
 #include <heddle/arch/lane.cuh>
-#include <heddle/arch/memory.cuh>
+#include <heddle/thread/packet.cuh>
 
 namespace heddle::block {
 
 /// Permutes a tile on its way from global memory to global memory, so that both sides are coalesced, and 16 bytes wide
 /// where their addresses allow.
 ///
-/// All threads of a one-dimensional block of any size call, with the same arguments. The storage is the caller's:
-/// shared memory that is aligned to 16 bytes, and 16 bytes longer than the tile. T is trivially copyable, and aligned
-/// to its size of 1 to 16 bytes.
-template <class T>
+/// All threads of a one-dimensional block of any size call, with the same arguments. T is trivially copyable, and
+/// aligned to its size of 1 to 16 bytes. A tile has at most Capacity elements. With no Capacity, its length is chosen
+/// at run time: the storage then comes last in dynamic shared memory, and has storage_bytes(length).
+template <class T, int Capacity = 0>
 class permute {
-  static_assert(alignof(T) == sizeof(T) && sizeof(T) <= detail::packet_bytes,
+  static_assert(alignof(T) == sizeof(T) && sizeof(T) <= packet_bytes,
                 "heddle::block::permute: T must be aligned to its size, of at most 16 bytes");
-  static constexpr int wide = detail::packet_size<T>;
+  static constexpr int wide = packet_size<T>;
 
  public:
-  HEDDLE_DEVICE explicit permute(T* storage) : storage_(storage), tile_(storage) {}
+  class storage {
+    alignas(packet_bytes) unsigned char bytes_[(Capacity + wide) * sizeof(T)];
+  };
+
+  static HEDDLE_HOST_DEVICE constexpr std::size_t storage_bytes(index_t length) {
+    return detail::round_up<index_t>(length + wide, wide) * sizeof(T);
+  }
+
+  HEDDLE_DEVICE explicit permute(storage& shared) : permute(reinterpret_cast<T*>(&shared)) {}
+
+  /// On any shared memory that is aligned to 16 bytes, and 16 bytes longer than the tile.
+  HEDDLE_DEVICE explicit permute(T* shared) : storage_(shared), tile_(shared) {}
+
+  /// The start of the packet in which the tile starts.
+  [[nodiscard]] HEDDLE_DEVICE T* aligned_tile() const { return storage_; }
 
   /// Where the last load put its elements: in the storage, aligned as they were in global memory.
   [[nodiscard]] HEDDLE_DEVICE T* tile() const { return tile_; }
@@ -27,12 +41,12 @@ class permute {
   HEDDLE_DEVICE void load(const T* from, int count) {
     tile_ = storage_ + misalignment(from);
     for_each_run(from, count,
-                 [&](auto width, int i) { detail::copy_async<decltype(width)::value>(tile_ + i, from + i); });
+                 [&](auto width, int i) { thread::copy_async<decltype(width)::value>(tile_ + i, from + i); });
   }
 
   /// Ends the load, with a barrier, for a caller who reads the tile itself.
   HEDDLE_DEVICE void wait() const {
-    detail::wait_for_copies();
+    thread::wait_for_copies();
     __syncthreads();
   }
 
@@ -40,7 +54,7 @@ class permute {
   HEDDLE_DEVICE void store(T* to, int count) const {
     if (misalignment(to) == tile_ - storage_) {
       for_each_run(to, count, [&](auto width, int i) {
-        detail::packet<T, decltype(width)::value>::load(tile_ + i).store(to + i);
+        thread::packet<T, decltype(width)::value>::load(tile_ + i).store(to + i);
       });
     } else {
 #pragma unroll 4
@@ -57,8 +71,8 @@ class permute {
     const int packed = misalignment(to) == 0 ? count - count % wide : 0;
 #pragma unroll 2
     for (int i = detail::thread_id() * wide; i < packed; i += threads() * wide) {
-      const auto places = detail::packet<Source, wide>::load(sources + i);
-      detail::packet<T> items;
+      const auto places = thread::packet<Source, wide>::load(sources + i);
+      thread::packet<T> items;
 #pragma unroll
       for (int k = 0; k < wide; ++k) items.set(k, tile_[places[k]]);
       items.store(to + i);
@@ -86,7 +100,7 @@ class permute {
   static HEDDLE_DEVICE int threads() { return static_cast<int>(blockDim.x); }
 
   static HEDDLE_DEVICE int misalignment(const T* global) {
-    return static_cast<int>(reinterpret_cast<std::uintptr_t>(global) % detail::packet_bytes / sizeof(T));
+    return static_cast<int>(reinterpret_cast<std::uintptr_t>(global) % packet_bytes / sizeof(T));
   }
 
   /// Deals out global[0, count) as visit(width, i): whole packets, and single elements at both ends.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <heddle/block/cholesky.cuh>
-#include <heddle/warp/permute.cuh>
+#include <heddle/warp/all_reduce.cuh>
 
 namespace heddle::block {
 
@@ -16,7 +16,7 @@ class cholesky_solver {
   using factor = typename layout::entries;
   static constexpr int side = layout::side;
   static constexpr int items = layout::items;
-  static constexpr int padding = detail::packet_size<Real>;
+  static constexpr int padding = packet_size<Real>;
   static_assert(Columns % side == 0, "heddle::block::cholesky_solver: the root of Threads must divide Columns");
 
  public:
@@ -26,8 +26,8 @@ class cholesky_solver {
   class storage {
     friend cholesky_solver;
     struct step {
-      alignas(detail::packet_bytes) Real l[side][items + padding];
-      alignas(detail::packet_bytes) Real b[side][own_columns + padding];
+      alignas(packet_bytes) Real l[side][items + padding];
+      alignas(packet_bytes) Real b[side][own_columns + padding];
     } steps_[2];  // two need only one barrier per row
   };
 
@@ -82,7 +82,7 @@ class cholesky_solver {
       parts[row(0)][0] = sum;
     }
     __syncthreads();
-    const Real total = detail::sum_lanes<side>(parts[column(0)][0]);
+    const Real total = warp::all_sum<side>(parts[column(0)][0]);
     __syncthreads();
     return 2 * total;
   }

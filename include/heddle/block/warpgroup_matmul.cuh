@@ -1,10 +1,11 @@
 #pragma once
 
 #include <heddle/arch/lane.cuh>
-#include <heddle/arch/memory.cuh>
+#include <heddle/arch/registers.cuh>
 #include <heddle/arch/wgmma.cuh>
 #include <heddle/core/folded.cuh>
 #include <heddle/core/numeric.cuh>
+#include <heddle/thread/packet.cuh>
 
 namespace heddle::block {
 
@@ -38,7 +39,7 @@ class warpgroup_matmul {
     HEDDLE_DEVICE void set(int r, int i, float first, float second) {
       unsigned& word = words_[i / 4][i % 4 + r];
       word = detail::pack_pair<T>(first, second);
-      detail::pin(word);
+      detail::fence_register(word);
     }
 
    private:
@@ -56,29 +57,30 @@ class warpgroup_matmul {
     float values_[2 * own_columns] = {};
   };
 
-  /// Opaque. It must lie in shared memory, at a multiple of 1024 bytes.
-  class weight_panel {
+  /// The weights, in shared memory.
+  class storage {
     friend warpgroup_matmul;
-    alignas(detail::packet_bytes) T w_[Depth / 64][columns][64];
+    alignas(detail::swizzle_alignment) T w_[Depth / 64][columns][64];
   };
+  using weight_panel = storage;
 
   /// Copies the leading 64 x Depth of a global view of [out, in], rounded to T and padded with zeros. A barrier must
   /// follow before the panel is used.
   template <class View>
-  static HEDDLE_DEVICE void load_weights(weight_panel& panel, const View& weights) {
+  static HEDDLE_DEVICE void load_weights(storage& panel, const View& weights) {
     const auto from = detail::as_matrix(weights);
     using source = std::remove_const_t<std::remove_pointer_t<decltype(from.data)>>;
     const int slot = detail::thread_id() % columns;
     const int output = column_of(slot % 8 / 2, slot / 8 * 2 + slot % 2);
-    const bool aligned = from.rows_align_to(detail::packet_size<source>);
+    const bool aligned = from.rows_align_to(packet_size<source>);
 #pragma unroll 2
     for (int k = detail::thread_id() % threads / columns * 32; k < Depth; k += 64) {
       const int used = output < from.rows ? static_cast<int>(detail::smaller<index_t>(from.columns - k, 32)) : 0;
-      const auto values = detail::packet<source, 32>::load_some(&from(output, k), from.column_stride, used, aligned);
+      const auto values = thread::packet<source, 32>::load_some(&from(output, k), from.column_stride, used, aligned);
       // The instruction gives lane t inputs 2t and 2t + 1 of every 8; the weights are reordered to match its runs.
 #pragma unroll
       for (int pair = 0; pair < 4; ++pair) {
-        detail::packet<T> piece;
+        thread::packet<T> piece;
 #pragma unroll
         for (int i = 0; i < 8; ++i) piece.set(i, convert<T>(values[column_of(i / 2, 2 * pair + i % 2)]));
         piece.store(&panel.w_[k / 64][slot][((k % 64 / 8 + pair) ^ (slot % 8)) * 8]);
@@ -88,10 +90,10 @@ class warpgroup_matmul {
   }
 
   /// Ends the caller's writes to `to`. Products overlap only if all their sums were prepared before the first starts.
-  static HEDDLE_DEVICE void prepare(sums& to) { pin(to); }
+  static HEDDLE_DEVICE void prepare(sums& to) { fence(to); }
 
   /// Starts the product into prepared sums, and returns. `x` must stay as it is until the product is finished.
-  static HEDDLE_DEVICE void start(sums& to, const input& x, const weight_panel& w) {
+  static HEDDLE_DEVICE void start(sums& to, const input& x, const storage& w) {
     const std::uint64_t descriptor = detail::swizzled_descriptor(&w);
     detail::wgmma_fence();
 #pragma unroll
@@ -106,15 +108,15 @@ class warpgroup_matmul {
   template <int Later = 0>
   static HEDDLE_DEVICE void finish(sums& to) {
     detail::wgmma_wait<Later>();
-    pin(to);
+    fence(to);
   }
 
  private:
   static HEDDLE_DEVICE constexpr int column_of(int lane, int i) { return (i / Run * 4 + lane) * Run + i % Run; }
 
-  static HEDDLE_DEVICE void pin(sums& all) {
+  static HEDDLE_DEVICE void fence(sums& all) {
 #pragma unroll
-    for (float& value : all.values_) detail::pin(value);
+    for (float& value : all.values_) detail::fence_register(value);
   }
 };
 

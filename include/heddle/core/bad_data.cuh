@@ -42,7 +42,8 @@ struct fault_sink {
   static constexpr int id_bits = 8;
   static constexpr int call_shift = 64 - id_bits;
   static constexpr int fault_shift = call_shift - id_bits;
-  static constexpr std::uint64_t position_mask = (std::uint64_t{1} << fault_shift) - 1;  // 256 TB of single bytes
+  static constexpr std::uint64_t position_mask =
+      (std::uint64_t{1} << fault_shift) - 1;  // more than any memory has bytes
   static_assert(sizeof(reporter) * CHAR_BIT <= id_bits && sizeof(fault) * CHAR_BIT <= id_bits,
                 "every call and every fault must fit its bits of a report");
 
@@ -51,7 +52,7 @@ struct fault_sink {
 
   HEDDLE_HOST_DEVICE void report(fault kind, index_t position) const {
     *word = static_cast<std::uint64_t>(call) << call_shift | static_cast<std::uint64_t>(kind) << fault_shift |
-            (static_cast<std::uint64_t>(position) & position_mask);
+            static_cast<std::uint64_t>(position);
   }
 };
 

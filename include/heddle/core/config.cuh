@@ -30,6 +30,13 @@ namespace heddle {
 /// The type of every extent, stride and position.
 using index_t = std::int64_t;
 
+/// The widest load or store that one thread can make.
+inline constexpr int packet_bytes = 16;
+
+/// How many elements of type T that holds.
+template <class T>
+inline constexpr int packet_size = packet_bytes / sizeof(T);
+
 namespace detail {
 
 inline constexpr int warp_size = 32;

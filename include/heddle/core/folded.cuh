@@ -92,6 +92,12 @@ struct row_set {
   }
 };
 
+/// Whether every row of a view is contiguous and starts a packet.
+template <class Rows>
+bool aligns_to_packets(const Rows& rows) {
+  return rows.rows_align_to(packet_size<typename Rows::element>);
+}
+
 /// A view as [outer, length, inner] around one axis.
 template <class T>
 struct line_set {

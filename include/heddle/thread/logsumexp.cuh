@@ -89,14 +89,15 @@ struct logsumexp_state {
 
 }  // namespace heddle::thread
 
-namespace heddle::detail {
+namespace heddle {
 
+/// The reducer of logsumexp: see functors/reducer.cuh. Special values are as for its state.
 template <class Real>
 struct logsumexp_reducer {
   using state = thread::logsumexp_state<Real>;
 
   [[nodiscard]] HEDDLE_HOST_DEVICE state identity() const { return {}; }
-  [[nodiscard]] HEDDLE_HOST_DEVICE state lift(Real term, index_t /*edge*/) const { return {term, 1}; }
+  [[nodiscard]] HEDDLE_HOST_DEVICE state lift(Real term, index_t /*index*/) const { return {term, 1}; }
   [[nodiscard]] HEDDLE_HOST_DEVICE state combine(state a, const state& b) const {
     a.merge(b);
     return a;
@@ -104,4 +105,4 @@ struct logsumexp_reducer {
   [[nodiscard]] HEDDLE_HOST_DEVICE Real finish(const state& all, index_t /*count*/) const { return all.value(); }
 };
 
-}  // namespace heddle::detail
+}  // namespace heddle

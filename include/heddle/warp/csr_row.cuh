@@ -2,12 +2,13 @@
 
 #include <heddle/core/numeric.cuh>
 #include <heddle/functors/reducer.cuh>
+#include <heddle/warp/all_reduce.cuh>
 #include <heddle/warp/permute.cuh>
 
 namespace heddle::warp {
 
 /// Reduces a CSR row's weighted feature vectors: over the edges e in [begin, end), weight(e, c) * load(e, c), where
-/// c = column(e). A negative column gives a term of zeros. `reducer` is a sum_reducer, or anything with its members.
+/// c = column(e). A negative column gives a term of zeros. functors/reducer.cuh describes `reducer`.
 ///
 /// All 32 lanes work on the one row. A feature vector is spread over Lanes lanes, Items to each, and the 32 / Lanes
 /// groups take turns at the edges; at the end every group holds the whole of `states`, combined in a fixed order.
@@ -21,6 +22,8 @@ HEDDLE_DEVICE void reduce_row(State (&states)[Items], const Reducer& reducer, in
   constexpr int in_flight = detail::smaller(detail::ceil_div(Lanes, 2), 8);  // hides the latency of the dependent loads
   using column_type = std::decay_t<decltype(column(begin))>;
   using real = std::decay_t<decltype(weight(begin, column_type{}))>;
+  static_assert(detail::is_reducer<Reducer, State, real>,
+                "heddle: a reducer needs identity(), lift(term, index) and combine(state, state)");
   const int lane = detail::lane_id();
 
 #pragma unroll
@@ -50,10 +53,7 @@ HEDDLE_DEVICE void reduce_row(State (&states)[Items], const Reducer& reducer, in
     }
   }
 #pragma unroll
-  for (State& state : states) {
-    state =
-        detail::merge_lanes<detail::warp_size>(state, Lanes, [&](State a, State b) { return reducer.combine(a, b); });
-  }
+  for (State& state : states) state = all_reduce(state, reducer, Lanes);
 }
 
 }  // namespace heddle::warp

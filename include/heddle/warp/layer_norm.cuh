@@ -1,7 +1,7 @@
 #pragma once
 
 #include <heddle/thread/moments.cuh>
-#include <heddle/warp/permute.cuh>
+#include <heddle/warp/all_reduce.cuh>
 
 namespace heddle::warp {
 
@@ -11,7 +11,7 @@ namespace heddle::warp {
 template <int Lanes = 32, class Real>
 HEDDLE_DEVICE thread::standardizer<Real> layer_norm(const thread::moments<Real>& own, accumulator_t<Real> eps) {
   static_assert(detail::is_lane_group<Lanes>, "heddle: Lanes must be a power of two up to 32");
-  return {detail::merge_lanes<Lanes>(own), eps};
+  return {all_merge<Lanes>(own), eps};
 }
 
 /// Standardises, in place, a row of Lanes * Items values of which each lane holds Items.

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <heddle/arch/lane.cuh>
-#include <heddle/arch/memory.cuh>
 #include <heddle/core/folded.cuh>
+#include <heddle/thread/packet.cuh>
 #include <heddle/warp/permute.cuh>
 
 namespace heddle::warp {
@@ -18,7 +18,7 @@ class small_matrices {
   static_assert(detail::is_lane_group<Lanes> && N % Lanes == 0, "heddle: Lanes must be a power of two that divides N");
 
   static constexpr int own_rows = N / Lanes;
-  static constexpr int wide = N % detail::packet_size<Real> == 0 ? detail::packet_size<Real> : 1;
+  static constexpr int wide = N % packet_size<Real> == 0 ? packet_size<Real> : 1;
   // An odd number of accesses from one lane's rows to the next's keeps them in different banks.
   static constexpr int pitch = (own_rows * N / wide | 1) * wide;
 
@@ -28,7 +28,7 @@ class small_matrices {
 
   class storage {
     friend small_matrices;
-    alignas(detail::packet_bytes) Real staged_[detail::warp_size * pitch];
+    alignas(packet_bytes) Real staged_[detail::warp_size * pitch];
     const Real* origins_[per_warp];
   };
 
@@ -54,14 +54,14 @@ class small_matrices {
     }
 #pragma unroll
     for (int first = 0; first < own_rows * N; first += wide) {
-      detail::packet<Real, wide> run;
+      thread::packet<Real, wide> run;
 #pragma unroll
       for (int i = 0; i < wide; ++i) run.set(i, own[first / N][first % N + i]);
       run.store(&shared.staged_[detail::lane_id() * pitch + first]);
     }
     for_each_run(shared, to, []([[maybe_unused]] auto width, Real* staged, const Real* global, int /*i*/, int /*j*/) {
       if (global != nullptr)
-        detail::packet<Real, decltype(width)::value>::load(staged).store(const_cast<Real*>(global));
+        thread::packet<Real, decltype(width)::value>::load(staged).store(const_cast<Real*>(global));
     });
     __syncwarp();
   }
@@ -100,9 +100,9 @@ class small_matrices {
   static HEDDLE_DEVICE void load_span(storage& shared, const Real* span, int order, rows& own) {
 #pragma unroll 4
     for (int at = detail::lane_id(); at < per_warp * order * order; at += detail::warp_size) {
-      detail::copy_async<1>(shared.staged_ + at, span + at);
+      thread::copy_async<1>(shared.staged_ + at, span + at);
     }
-    detail::wait_for_copies();
+    thread::wait_for_copies();
     __syncwarp();
     for_each_in_span(shared, order, [&](int r, int j, bool inside, const Real* staged) {
       const Real padding = r * Lanes + detail::lane_id() % Lanes == j ? 1 : 0;
@@ -132,19 +132,19 @@ class small_matrices {
     for_each_run(shared, from, []([[maybe_unused]] auto width, Real* staged, const Real* global, int i, int j) {
       if (LowerOnly && j > i) return;
       if (global != nullptr) {
-        detail::copy_async<decltype(width)::value>(staged, global);
+        thread::copy_async<decltype(width)::value>(staged, global);
       } else {
-        detail::packet<Real, decltype(width)::value> padding;
+        thread::packet<Real, decltype(width)::value> padding;
 #pragma unroll
         for (int k = 0; k < decltype(width)::value; ++k) padding.set(k, i == j + k ? Real{1} : Real{0});
         padding.store(staged);
       }
     });
-    detail::wait_for_copies();
+    thread::wait_for_copies();
     __syncwarp();
 #pragma unroll
     for (int first = 0; first < own_rows * N; first += wide) {
-      const auto run = detail::packet<Real, wide>::load(&shared.staged_[detail::lane_id() * pitch + first]);
+      const auto run = thread::packet<Real, wide>::load(&shared.staged_[detail::lane_id() * pitch + first]);
 #pragma unroll
       for (int i = 0; i < wide; ++i) own[first / N][first % N + i] = run[i];
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <heddle/thread/solve.cuh>
+#include <heddle/warp/all_reduce.cuh>
 #include <heddle/warp/permute.cuh>
 
 namespace heddle {
@@ -53,7 +54,7 @@ HEDDLE_DEVICE Real cholesky_log_determinant(const Real (&l)[Rows][N]) {
     }
     sum += std::log(diagonal);
   }
-  return 2 * detail::sum_lanes<Lanes>(sum);
+  return 2 * all_sum<Lanes>(sum);
 }
 
 /// The inverse of L L^T, symmetric up to rounding, into another array with the same layout.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <heddle/block/cholesky.cuh>
+#include <heddle/block/storage.cuh>
 #include <heddle/core/gpu_context.cuh>
 #include <heddle/core/options.cuh>
 #include <heddle/detail/cholesky/problem.cuh>
@@ -17,7 +18,8 @@ static __global__ void __launch_bounds__(small_cholesky_threads)
     small_cholesky_kernel(const __grid_constant__ cholesky_problem<Real> problem) {
   using mover = warp::small_matrices<Real, N, Lanes>;
   constexpr index_t per_block = small_cholesky_threads / Lanes;
-  auto& shared = dynamic_shared<typename mover::storage>()[thread_id() / warp_size];
+  auto& shared =
+      block::dynamic_storage<typename mover::storage[small_cholesky_threads / warp_size]>()[thread_id() / warp_size];
   const index_t count = problem.a.batch.size;
 
   for (index_t first = blockIdx.x * per_block; first < count; first += gridDim.x * per_block) {

@@ -4,7 +4,7 @@
 
 #include <heddle/core/folded.cuh>
 #include <heddle/core/gpu_context.cuh>
-#include <heddle/warp/permute.cuh>
+#include <heddle/warp/all_reduce.cuh>
 
 namespace heddle::detail {
 
@@ -16,7 +16,7 @@ HEDDLE_DEVICE Real shared_log_determinant(const matrix<const Real>& l, int step)
   Real sum = 0;
 #pragma unroll 4
   for (index_t i = lane_id() / step; i < l.rows; i += warp_size / step) sum += std::log(l(i, i));
-  return 2 * sum_lanes<warp_size>(sum, step);
+  return 2 * warp::all_sum(sum, step);
 }
 
 template <class Real>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <heddle/block/distance_tile.cuh>
+#include <heddle/block/storage.cuh>
 #include <heddle/detail/cholesky/factor.cuh>
 #include <heddle/detail/cholesky/solve.cuh>
 #include <heddle/detail/common/steps.cuh>
@@ -28,7 +29,7 @@ static __global__ void __launch_bounds__(update_product<Real>::threads)
     subtract_product_kernel(const __grid_constant__ product_update<Real> update,
                             tile_grid<update_tile, update_tile> tiles) {
   using product = update_product<Real>;
-  auto& shared = *dynamic_shared<typename product::storage>();
+  auto& shared = block::dynamic_storage<typename product::storage>();
   for (index_t t = blockIdx.x; t < tiles.size(); t += gridDim.x) {
     const auto [b, i, j] = tiles[t];
     if (update.lower && j > i) continue;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <heddle/block/solve.cuh>
+#include <heddle/block/storage.cuh>
 #include <heddle/core/gpu_context.cuh>
 #include <heddle/core/options.cuh>
 #include <heddle/detail/cholesky/problem.cuh>
@@ -20,7 +21,8 @@ static __global__ void __launch_bounds__(small_solve_threads)
     small_solve_kernel(const __grid_constant__ solve_problem<Real> problem, index_t shares, divisor by_shares) {
   using mover = warp::small_matrices<Real, N, Lanes>;
   constexpr index_t per_block = small_solve_threads / Lanes;
-  auto& shared = dynamic_shared<typename mover::storage>()[thread_id() / warp_size];
+  auto& shared =
+      block::dynamic_storage<typename mover::storage[small_solve_threads / warp_size]>()[thread_id() / warp_size];
   const int order = static_cast<int>(problem.l.first.rows);
   const index_t columns = problem.x.first.columns;
   const index_t jobs = problem.l.batch.size * shares;

@@ -28,7 +28,7 @@ struct winner_reducer {
 
 /// `combine` exists once for each side, so that a function which only runs on the other is a compile-time error.
 template <class Real, class Function>
-struct device_reducer : extreme_reducer<Real, true> {
+struct device_reducer : max_reducer<Real> {
   Function function;
   Real neutral;
 
@@ -37,7 +37,7 @@ struct device_reducer : extreme_reducer<Real, true> {
 };
 
 template <class Real, class Function>
-struct host_reducer : extreme_reducer<Real, true> {
+struct host_reducer : max_reducer<Real> {
   Function function;
   Real neutral;
 

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <heddle/block/gated_matmul.cuh>
+#include <heddle/block/storage.cuh>
 #include <heddle/core/gpu_context.cuh>
 #include <heddle/core/options.cuh>
 #include <heddle/detail/gated_linear/normed_input.cuh>
+#include <heddle/thread/packet.cuh>
 
 namespace heddle::detail {
 
@@ -52,16 +54,8 @@ HEDDLE_DEVICE void finish_gated_tile(const Problem& problem, const Matmul& produ
 #pragma unroll
       for (int c = 0; c < run; ++c) outputs[r][c] += c < used ? convert<Real>(residual[column + c]) : Real{0};
     }
-    auto* to = &problem.y[row][column];
-    const auto rounded = pack<typename Problem::output_rows::element>(outputs[r]);
-    if (aligned && used == run) {
-      rounded.store(to);
-    } else {
-#pragma unroll
-      for (int c = 0; c < run; ++c) {
-        if (c < used) to[c * problem.y.stride] = rounded[c];
-      }
-    }
+    const auto rounded = thread::pack<typename Problem::output_rows::element>(outputs[r]);
+    rounded.store_some(&problem.y[row][column], problem.y.stride, used, aligned);
   }
 }
 
@@ -74,7 +68,7 @@ static __global__ void __launch_bounds__(Rows* Columns / 32,
   using matmul = block::gated_matmul<typename Problem::arithmetic, Rows, Columns>;
   using operand = operand_t<typename Problem::arithmetic>;
   constexpr bool shares_input = Problem::shares_input;
-  auto& shared = *dynamic_shared<gated_storage<matmul, Rows>>();
+  auto& shared = block::dynamic_storage<gated_storage<matmul, Rows>>();
 
   for (index_t job = blockIdx.x; job < plan.jobs; job += gridDim.x) {
     const index_t first_row = problem.rows.first + job / plan.column_groups * Rows;

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <heddle/arch/registers.cuh>
+#include <heddle/block/storage.cuh>
 #include <heddle/block/warpgroup_matmul.cuh>
 #include <heddle/detail/gated_linear/hopper_rows.cuh>
+#include <heddle/thread/packet.cuh>
 
 namespace heddle::detail {
 
@@ -32,9 +35,9 @@ struct hopper_layout {
   using value_matmul = block::warpgroup_matmul<typename Problem::arithmetic, Shape::depth, run>;
   using gate_matmul = block::warpgroup_matmul<typename Problem::arithmetic, Shape::gate_depth, run>;
 
-  struct alignas(swizzle_alignment) chunk {
-    typename value_matmul::weight_panel value;
-    typename gate_matmul::weight_panel gate;
+  struct chunk {
+    typename value_matmul::storage value;
+    typename gate_matmul::storage gate;
     alignas(packet_bytes) float biases[2][value_matmul::columns];
   };
 
@@ -43,7 +46,7 @@ struct hopper_layout {
     staged_norm<Shape::gate_depth> gate;
   };
 
-  static constexpr int other_bytes = sizeof(norms) + swizzle_alignment;
+  static constexpr int other_bytes = sizeof(norms) + block::dynamic_storage_bytes<chunk> - sizeof(chunk);
 };
 
 /// One warpgroup fills a chunk with the weights and biases from output `first` on.
@@ -63,7 +66,7 @@ HEDDLE_DEVICE typename Matmul::sums sums_from(const float* bias) {
   typename Matmul::sums sums;
 #pragma unroll
   for (int c = 0; c < Matmul::own_columns; c += 4) {
-    const auto four = packet<float>::load(bias + Matmul::column(c));
+    const auto four = thread::packet<float>::load(bias + Matmul::column(c));
 #pragma unroll
     for (int j = 0; j < 4; ++j) sums(0, c + j) = sums(1, c + j) = four[j];
   }
@@ -102,7 +105,7 @@ HEDDLE_DEVICE void add_rows(float (&outputs)[2][Matmul::own_columns], const row_
 #pragma unroll
     for (int c = 0; c < Matmul::own_columns; c += Run) {
       const bool exists = first + Matmul::column(c) < x.columns;
-      const auto run = exists ? packet<T, Run>::load(from + Matmul::column(c)) : packet<T, Run>{};
+      const auto run = exists ? thread::packet<T, Run>::load(from + Matmul::column(c)) : thread::packet<T, Run>{};
 #pragma unroll
       for (int j = 0; j < Run; ++j) outputs[r][c + j] += convert<float>(run[j]);
     }
@@ -125,8 +128,7 @@ static __global__ void __launch_bounds__(HEDDLE_HAS_WGMMA ? Shape::threads : war
   constexpr bool is_crowded =
       is_16_bit<typename Problem::element> && (Problem::shares_input ? 0 : Shape::depth) + Shape::gate_depth >= 384;
   const Problem& common = problems[0];
-  char* base = dynamic_shared<char>();
-  auto* chunks = reinterpret_cast<typename layout::chunk*>(base + -shared_address(base) % swizzle_alignment);
+  auto* chunks = &block::dynamic_storage<typename layout::chunk>();
   auto& norms = *reinterpret_cast<typename layout::norms*>(chunks + plan.chunks_per_block);
 
   const int first_chunk = static_cast<int>(blockIdx.x) % plan.column_groups * plan.chunks_per_block;
@@ -175,7 +177,7 @@ static __global__ void __launch_bounds__(HEDDLE_HAS_WGMMA ? Shape::threads : war
       if constexpr (is_crowded) {
         // Such rows take every register while they are normalised, so their place and mask come afterwards.
         gate_rows.template normalize<true>(gate_x, norms.gate);
-        own = rows_of(static_cast<int>(kept(tile)));
+        own = rows_of(static_cast<int>(opaque(tile)));
       }
       const float either = common.mask[thread_id() % 2 == 0 ? own.row[0] : own.row[1]];
       scales = __any_sync(all_lanes, either != 0 && either != 1) != 0;

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <heddle/arch/registers.cuh>
 #include <heddle/block/warpgroup_matmul.cuh>
 #include <heddle/core/divisor.cuh>
 #include <heddle/detail/common/planes.cuh>
 #include <heddle/detail/gated_linear/problem.cuh>
+#include <heddle/thread/packet.cuh>
+#include <heddle/warp/all_reduce.cuh>
 #include <heddle/warp/permute.cuh>
 
 // How the Hopper kernel moves a thread's two rows between global memory and registers. In a row_set each row is
@@ -86,10 +89,10 @@ class loaded_rows {
       if (Matmul::column(i) >= columns()) continue;
       if constexpr (in_planes) {
 #pragma unroll
-        for (int j = 0; j < Run; ++j) raw_[i + j] = packet<X, 2>::load(at_column(first, input.x, 4 * i + j));
+        for (int j = 0; j < Run; ++j) raw_[i + j] = thread::packet<X, 2>::load(at_column(first, input.x, 4 * i + j));
       } else {
-        raw_[i / Run * 2] = packet<X, Run>::load(first + 4 * i);
-        raw_[i / Run * 2 + 1] = packet<X, Run>::load(second + 4 * i);
+        raw_[i / Run * 2] = thread::packet<X, Run>::load(first + 4 * i);
+        raw_[i / Run * 2 + 1] = thread::packet<X, Run>::load(second + 4 * i);
       }
     }
   }
@@ -102,12 +105,12 @@ class loaded_rows {
     const measured_row second = measure(1);
     if constexpr (keeps < 2) {
 #pragma unroll
-      for (auto& each : raw_) each.pin();
+      for (auto& each : raw_) fence_registers(each);
     }
 #pragma unroll
     for (int i = 0; i < count; i += 4) {
-      const auto gamma = packet<float>::load(norm.gamma + Matmul::column(i));
-      const auto beta = packet<float>::load(norm.beta + Matmul::column(i));
+      const auto gamma = thread::packet<float>::load(norm.gamma + Matmul::column(i));
+      const auto beta = thread::packet<float>::load(norm.beta + Matmul::column(i));
       const auto normed = [&](int r, int j) {
         const measured_row& row = r == 0 ? first : second;
         if (r >= keeps) return (value(r, i + j) - (row.origin + row.mean)) * (row.scale * gamma[j]) + beta[j];
@@ -141,9 +144,9 @@ class loaded_rows {
       sum += row.deviations[i];
       squares += row.deviations[i] * row.deviations[i];
     }
-    sum = sum_lanes<4>(sum);
+    sum = warp::all_sum<4>(sum);
     row.mean = centres ? sum * share : 0;
-    const float scale = inverse_root(sum_lanes<4>(squares) * share - row.mean * row.mean + input_.norm.eps);
+    const float scale = inverse_root(warp::all_sum<4>(squares) * share - row.mean * row.mean + input_.norm.eps);
     row.scale = input_.norm.kind == norm_kind::none ? 1 : scale;
     return row;
   }
@@ -155,7 +158,7 @@ class loaded_rows {
   }
 
   const Input& input_;
-  std::conditional_t<in_planes, packet<X, 2>[count], packet<X, Run>[2 * count / Run]> raw_;
+  std::conditional_t<in_planes, thread::packet<X, 2>[count], thread::packet<X, Run>[2 * count / Run]> raw_;
 };
 
 /// Stores a thread's part of a tile: `columns` outputs are left, a multiple of Run, and `to` points at its first. A row
@@ -179,7 +182,7 @@ HEDDLE_DEVICE void store_rows(const Rows& y, Y* const (&to)[2], const row_pair& 
         float run[Run];
 #pragma unroll
         for (int j = 0; j < Run; ++j) run[j] = outputs[r][c + j];
-        const auto rounded = kept[r] ? pack<Y>(run) : packet<Y, Run>{};
+        const auto rounded = kept[r] ? thread::pack<Y>(run) : thread::packet<Y, Run>{};
         if (has_run && own.exists[r]) rounded.store(to[r] + 4 * c);
       }
     }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <heddle/arch/memory.cuh>
 #include <heddle/detail/gated_linear/problem.cuh>
+#include <heddle/thread/packet.cuh>
 #include <heddle/warp/layer_norm.cuh>
 
 namespace heddle::detail {
@@ -62,7 +62,7 @@ class normed_input {
       const auto standardize = shared_[row(r)];
 #pragma unroll
       for (int i = 0; i < wide; ++i) values[i] = standardize(values[i]) * gamma[i] + beta[i];
-      pack<Operand>(values).store(&tile.x[row(r)][own_offset()]);
+      thread::pack<Operand>(values).store(&tile.x[row(r)][own_offset()]);
     });
   }
 
@@ -77,13 +77,14 @@ class normed_input {
     const X* from[own_rows];
 #pragma unroll
     for (int r = 0; r < own_rows; ++r) from[r] = &input_.x[smaller(first_row_ + row(r), last_row_)][k];
-    packet<X, wide> raw[own_rows];
+    thread::packet<X, wide> raw[own_rows];
     if (aligned_ && used == wide) {
 #pragma unroll
-      for (int r = 0; r < own_rows; ++r) raw[r] = packet<X, wide>::load(from[r]);
+      for (int r = 0; r < own_rows; ++r) raw[r] = thread::packet<X, wide>::load(from[r]);
     } else {
 #pragma unroll
-      for (int r = 0; r < own_rows; ++r) raw[r] = packet<X, wide>::load_some(from[r], input_.x.stride, used, false);
+      for (int r = 0; r < own_rows; ++r)
+        raw[r] = thread::packet<X, wide>::load_some(from[r], input_.x.stride, used, false);
     }
 #pragma unroll
     for (int r = 0; r < own_rows; ++r) {

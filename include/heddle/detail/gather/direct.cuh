@@ -4,9 +4,11 @@
 
 #include <heddle/arch/lane.cuh>
 #include <heddle/arch/memory.cuh>
+#include <heddle/block/storage.cuh>
 #include <heddle/core/divisor.cuh>
 #include <heddle/core/gpu_context.cuh>
 #include <heddle/detail/gather/elements.cuh>
+#include <heddle/thread/packet.cuh>
 
 namespace heddle::detail {
 
@@ -44,7 +46,7 @@ static __global__ void __launch_bounds__(direct_gather_threads, 4)
   constexpr int threads = direct_gather_threads;
   constexpr int items = direct_gather_items<typename Problem::input>;
   constexpr int plain_run = sizeof(output) <= 2 && items % 4 == 0 ? 4 : 1;
-  auto* starts = dynamic_shared<gather_pieces::origins>();
+  auto* starts = &block::dynamic_storage<gather_pieces::origins>();
 
   const index_t first = (first_job + blockIdx.x) * pieces.tile;
   const int count = static_cast<int>(smaller<index_t>(pieces.count - first, pieces.tile));
@@ -85,7 +87,7 @@ static __global__ void __launch_bounds__(direct_gather_threads, 4)
     for (int k = 0; k < items; k += run) {
       const int at = place(k);
       if constexpr (run > 1) {
-        packet<output, run> neighbours;
+        thread::packet<output, run> neighbours;
 #pragma unroll
         for (int i = 0; i < run; ++i) neighbours.set(i, output_for(problem, 0, values[k + i]));
         neighbours.store(problem.y.data + first + at);

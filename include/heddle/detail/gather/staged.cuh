@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include <heddle/block/permute.cuh>
+#include <heddle/block/storage.cuh>
 #include <heddle/core/gpu_context.cuh>
 #include <heddle/detail/common/steps.cuh>
 #include <heddle/detail/gather/elements.cuh>
@@ -69,7 +70,8 @@ static __global__ void __launch_bounds__(1024)
     staged_gather_kernel(const __grid_constant__ Problem problem, const __grid_constant__ gather_staging staging) {
   using Element = typename Problem::input;
   const int n = static_cast<int>(problem.x.length);
-  block::permute<Element> permute(dynamic_shared<Element>());
+  auto& shared = block::dynamic_storage<typename block::permute<Element>::storage>();
+  block::permute<Element> permute(shared);
 
   const index_t own_first = index_t{blockIdx.x} * staging.rows;
   for (index_t first = own_first; first < problem.x.outer.size; first += index_t{gridDim.x} * staging.rows) {
@@ -77,7 +79,7 @@ static __global__ void __launch_bounds__(1024)
     permute.load(problem.x.data + problem.x.outer(first), rows * n);
     auto* to = problem.y.data + problem.y.outer(first);
     if constexpr (WithTable) {
-      auto* table = reinterpret_cast<std::uint16_t*>(dynamic_shared<char>() + staging.table_offset);
+      auto* table = reinterpret_cast<std::uint16_t*>(reinterpret_cast<char*>(&shared) + staging.table_offset);
       const int fill_slot = staging.rows * n;
       if (thread_id() < 2) permute.tile()[fill_slot + thread_id()] = thread_id() == 0 ? problem.fill : Element{};
       if (staging.far_table != nullptr) {
@@ -131,7 +133,7 @@ gather_staging plan_gather_staging(const Problem& problem, const device_state& d
   rows = smaller(rows, x.outer.size);
 
   const index_t slots = rows * x.length + 2;
-  const index_t tile_bytes = round_up<index_t>(slots * sizeof(Element), packet_bytes) + packet_bytes;
+  const index_t tile_bytes = block::permute<Element>::storage_bytes(slots);
   const index_t with_table = tile_bytes + rows * y.length * index_t{sizeof(std::uint16_t)};
   if (tile_bytes > device.shared_bytes_per_block) return {};
   const bool has_table = may_have_table<Problem> && slots <= most_slots && with_table <= device.shared_bytes_per_block;

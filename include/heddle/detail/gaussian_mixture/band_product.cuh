@@ -1,6 +1,7 @@
 #pragma once
 
 #include <heddle/arch/mma.cuh>
+#include <heddle/thread/packet.cuh>
 
 namespace heddle::detail {
 
@@ -17,7 +18,7 @@ class band_product {
 
   /// This lane's part of a tile of W, and of the mean.
   struct operands {
-    packet<float, 2> columns[steps][2], mean[steps];
+    thread::packet<float, 2> columns[steps][2], mean[steps];
   };
 
   /// The tile's columns are `pitch` apart. Both pointers are aligned to 8 bytes.
@@ -26,9 +27,9 @@ class band_product {
 #pragma unroll
     for (int s = 0; s < steps; ++s) {
       const float* own = tile + (own_column(s) * pitch + lane_id() / 4 * 2);
-      w.columns[s][0] = packet<float, 2>::load(own);
-      w.columns[s][1] = packet<float, 2>::load(own + pitch);
-      w.mean[s] = packet<float, 2>::load(mean + own_column(s));
+      w.columns[s][0] = thread::packet<float, 2>::load(own);
+      w.columns[s][1] = thread::packet<float, 2>::load(own + pitch);
+      w.mean[s] = thread::packet<float, 2>::load(mean + own_column(s));
     }
     return w;
   }
@@ -50,7 +51,8 @@ class band_product {
 #pragma unroll
       for (int s = 0; s < steps; ++s) {
         const float* own = x + (own_column(s) * pitch + (8 * q + lane_id() / 4) * own_points);
-        const packet<float> coordinates[] = {packet<float>::load(own), packet<float>::load(own + pitch)};
+        const thread::packet<float> coordinates[] = {thread::packet<float>::load(own),
+                                                     thread::packet<float>::load(own + pitch)};
 #pragma unroll
         for (int p = 0; p < own_points; ++p) {
           tf32::b_fragment head;

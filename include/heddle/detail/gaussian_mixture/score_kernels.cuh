@@ -2,9 +2,11 @@
 
 #include <heddle/arch/lane.cuh>
 #include <heddle/arch/memory.cuh>
+#include <heddle/block/storage.cuh>
 #include <heddle/core/gpu_context.cuh>
 #include <heddle/detail/gaussian_mixture/band_product.cuh>
 #include <heddle/detail/gaussian_mixture/scores.cuh>
+#include <heddle/thread/packet.cuh>
 
 // A thread scores a packet's worth of points at once, so that each entry of a component that it loads serves several.
 
@@ -87,10 +89,11 @@ struct points_of_block {
                                    [[maybe_unused]] int stride) const {
 #ifdef __CUDA_ARCH__
     constexpr int sectors = Band * sizeof(Real) / 32;
-    wait_for_copies();  // of the band before, whose places these take
+    thread::wait_for_copies();  // of the band before, whose places these take
 #pragma unroll 1
     for (int turn = 0, at = lane_id(); turn < prefetch_turns && at < columns * sectors; ++turn, at += warp_size) {
-      copy_async<1>(discards + turn * score_threads, band + (at / sectors * stride + at % sectors * (Band / sectors)));
+      thread::copy_async<1>(discards + turn * score_threads,
+                            band + (at / sectors * stride + at % sectors * (Band / sectors)));
     }
 #endif
   }
@@ -137,7 +140,7 @@ template <class Real, bool Staged>
 static __global__ void __launch_bounds__(score_threads, 2)
     wide_mixture_kernel(const __grid_constant__ score_problem<Real> problem) {
   constexpr index_t per_block = points_per_warp<Real>;
-  auto& shared = *dynamic_shared<wide_storage<Real>>();
+  auto& shared = block::dynamic_storage<wide_storage<Real>>();
   auto& splits = shared.splits;
   auto* staged = reinterpret_cast<staged_coordinate<Real>*>(&shared + 1);
   const int lane = lane_id();
@@ -149,7 +152,7 @@ static __global__ void __launch_bounds__(score_threads, 2)
     __syncthreads();
     mixture_scores<Real, packet_size<Real>, score_warps> scores{first + lane, thread_id() / warp_size};
     scores.template accumulate<band_product::side>(problem, points);
-    wait_for_copies();
+    thread::wait_for_copies();
 #pragma unroll
     for (int p = 0; p < packet_size<Real>; ++p) splits[scores.split][p][lane] = scores.of[p];
     __syncthreads();

@@ -2,8 +2,8 @@
 
 #include <heddle/arch/dependent_launch.cuh>
 #include <heddle/arch/lane.cuh>
-#include <heddle/arch/memory.cuh>
 #include <heddle/detail/logsumexp/segments.cuh>
+#include <heddle/thread/packet.cuh>
 
 namespace heddle::detail {
 
@@ -31,10 +31,10 @@ static __global__ void __launch_bounds__(logsumexp_threads)
     state states[Run];
     const T* at = segment.data + level * segment.stride;
     const auto push = [&](index_t first, auto exists) {
-      packet<T, Run> raw[in_flight];
+      thread::packet<T, Run> raw[in_flight];
 #pragma unroll
       for (int k = 0; k < in_flight; ++k, at += depth * segment.stride) {
-        if (exists(k)) raw[k] = packet<T, Run>::load(at);
+        if (exists(k)) raw[k] = thread::packet<T, Run>::load(at);
       }
 #pragma unroll
       for (int r = 0; r < Run; ++r) {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <heddle/arch/dependent_launch.cuh>
-#include <heddle/arch/memory.cuh>
 #include <heddle/block/logsumexp.cuh>
 #include <heddle/detail/logsumexp/segments.cuh>
+#include <heddle/thread/packet.cuh>
 #include <heddle/warp/logsumexp.cuh>
 
 namespace heddle::detail {
@@ -26,10 +26,10 @@ HEDDLE_DEVICE auto push_share(const T* values, index_t count, int lane, Value va
   for (index_t first = lane; first < packets; first += Lanes * Loads) {
     const T* at = values + head + first * wide;
     const int left = static_cast<int>(smaller<index_t>(packets - first, Lanes * Loads));
-    packet<T> raw[Loads];
+    thread::packet<T> raw[Loads];
 #pragma unroll
     for (int k = 0; k < Loads; ++k) {
-      if (k * Lanes < left) raw[k] = packet<T>::load(at + k * Lanes * wide);
+      if (k * Lanes < left) raw[k] = thread::packet<T>::load(at + k * Lanes * wide);
     }
     real items[Loads * wide];
 #pragma unroll

@@ -41,18 +41,4 @@ HEDDLE_DEVICE void for_each_staged_tile(const row_set<const T>& x, const row_sta
   }
 }
 
-/// Merges the states of each `lanes` lanes of a warp. They all get the same max, and add the same sums in pairs.
-template <class Real>
-HEDDLE_DEVICE thread::logsumexp_state<Real> merge_staged_row(thread::logsumexp_state<Real> own, int lanes) {
-  if (lanes == 1) return own;
-  Real max = own.max;
-#pragma unroll 1
-  for (int bit = lanes / 2; bit > 0; bit /= 2) max = std::fmax(max, __shfl_xor_sync(all_lanes, max, bit));
-  // Beside +inf a sum only has to be positive, or NaN.
-  Real sum = std::fabs(max) < infinity<Real> ? own.sum * fast_exp(own.max - max) : own.sum;
-#pragma unroll 1
-  for (int bit = lanes / 2; bit > 0; bit /= 2) sum += __shfl_xor_sync(all_lanes, sum, bit);
-  return {max, sum};
-}
-
 }  // namespace heddle::detail

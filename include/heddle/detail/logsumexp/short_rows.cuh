@@ -1,7 +1,10 @@
 #pragma once
 
+#include <heddle/block/storage.cuh>
 #include <heddle/core/gpu_context.cuh>
 #include <heddle/detail/logsumexp/row_staging.cuh>
+#include <heddle/thread/packet.cuh>
+#include <heddle/warp/logsumexp.cuh>
 
 namespace heddle::detail {
 
@@ -20,7 +23,7 @@ HEDDLE_DEVICE void reduce_own_rows(const Rows& x, const Results& results, const 
 #pragma unroll
     for (int k = 0; k < count; ++k) {
       if constexpr (Packed) {
-        items[k] = x.value(first + row, at + k, packet<T, count>::load(from)[k]);
+        items[k] = x.value(first + row, at + k, thread::packet<T, count>::load(from)[k]);
       } else {
         items[k] = x.value(first + row, at + k, from[k]);
       }
@@ -61,7 +64,7 @@ HEDDLE_DEVICE auto reduce_touched_packets(const Rows& x, index_t row, const type
 #pragma unroll 1
   for (unsigned done = (thread_id() & (lanes - 1)) * wide; done < span; done += lanes * wide) {
     const unsigned at = smaller(done + turn * wide, done + turn * wide - span);
-    const auto raw = packet<typename Rows::element>::load(storage + (begin - lead + at));
+    const auto raw = thread::packet<typename Rows::element>::load(storage + (begin - lead + at));
     // Bit k says whether element k lies in the row.
     const unsigned inside = (at == 0 ? ~0U << lead : ~0U) & ((1U << smaller(lead + length - at, wide)) - 1);
     real items[wide];
@@ -80,8 +83,8 @@ static __global__ void __launch_bounds__(logsumexp_threads)
                                 const __grid_constant__ row_results<typename Rows::real, Y> results,
                                 row_staging staging) {
   using T = typename Rows::element;
-  T* storage = dynamic_shared<T>();
-  block::permute<T> mover(storage);
+  block::permute<T> mover(block::dynamic_storage<typename block::permute<T>::storage>());
+  const T* storage = mover.aligned_tile();
   const int length = static_cast<int>(x.columns);
   const int group = thread_id() / staging.lanes;
   const int groups = logsumexp_threads / staging.lanes;
@@ -105,8 +108,9 @@ static __global__ void __launch_bounds__(logsumexp_threads)
     for (int done = 0; done < rows && head <= 0 && !is_packed; done += groups) {
       const int row = smaller(done + group, rows - 1);
       const int begin = static_cast<int>(mover.tile() - storage) + row * length;
-      const auto state = merge_staged_row(
-          reduce_touched_packets(x, first + row, storage, begin, staging.lanes, own_turn), staging.lanes);
+      const auto state =
+          warp::logsumexp(reduce_touched_packets(x, first + row, storage, begin, staging.lanes, own_turn),
+                          warp::lane_group{staging.lanes});
       if (row == done + group && (thread_id() & (staging.lanes - 1)) == 0)
         results.template write<true>(first + row, state);
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <heddle/block/storage.cuh>
 #include <heddle/detail/common/steps.cuh>
 #include <heddle/detail/logsumexp/launch.cuh>
 
@@ -51,6 +52,12 @@ struct lane_walk {
 template <class Real>
 using softmax_merger = block::logsumexp<Real, logsumexp_threads>;
 
+template <class T>
+struct staged_softmax_storage {
+  typename softmax_merger<accumulator_t<T>>::storage merge;
+  typename block::permute<T>::storage rows;  ///< as long as the launch says
+};
+
 /// A tile is read once, normalised where it lies, and written out.
 template <bool Log, class Rows>
 static __global__ void __launch_bounds__(logsumexp_threads, sizeof(typename Rows::real) == 8 ? 2 : 0)
@@ -58,8 +65,8 @@ static __global__ void __launch_bounds__(logsumexp_threads, sizeof(typename Rows
                           row_staging staging) {
   using T = typename Rows::element;
   using real = typename Rows::real;
-  auto& merging = *dynamic_shared<typename softmax_merger<real>::storage>();
-  block::permute<T> mover(reinterpret_cast<T*>(&merging + 1));
+  auto& shared = block::dynamic_storage<staged_softmax_storage<T>>();
+  block::permute<T> mover(shared.rows);
   const lane_walk walk(static_cast<int>(x.columns), staging.lanes);
 
   for_each_staged_tile(x, staging, mover, [&](index_t first, int rows) {
@@ -72,8 +79,8 @@ static __global__ void __launch_bounds__(logsumexp_threads, sizeof(typename Rows
         walk.for_each(x, first + row, values,
                       [&](const int* /*positions*/, const real(&items)[lane_walk::batch]) { state.push(items); });
       }
-      state = staging.lanes > warp_size ? softmax_merger<real>::merge(merging, state)
-                                        : merge_staged_row(state, staging.lanes);
+      state = staging.lanes > warp_size ? softmax_merger<real>::merge(shared.merge, state)
+                                        : warp::logsumexp(state, warp::lane_group{staging.lanes});
       if (row >= rows) continue;
       const auto normalize = state.template normalizer<Log>();
       walk.for_each(x, first + row, values, [&](const int* positions, const real* items) {

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <heddle/arch/registers.cuh>
 #include <heddle/detail/pairwise_distance/direct_engine.cuh>
 #include <heddle/detail/pairwise_distance/split_product.cuh>
+#include <heddle/thread/packet.cuh>
+#include <heddle/warp/all_reduce.cuh>
 
 namespace heddle::detail {
 
@@ -77,7 +80,7 @@ struct expanded_engine {
     for (int r = 0; r < tile<Run>::own_rows; ++r) {
 #pragma unroll
       for (int c = 0; c < tile<Run>::own_columns; c += Run) {
-        const auto run = packet<float, Run>::load(&shared.later.sums[tile<Run>::row(r)][tile<Run>::column(c)]);
+        const auto run = thread::packet<float, Run>::load(&shared.later.sums[tile<Run>::row(r)][tile<Run>::column(c)]);
 #pragma unroll
         for (int e = 0; e < Run; ++e) own[r][c + e] = pairs.metric.finish(run[e]);
       }
@@ -103,7 +106,7 @@ struct expanded_engine {
       const float sums[] = {sum_of(shared, row, column, first), sum_of(shared, row, column + 1, second)};
       any |= is_in_doubt(shared, row, column, sums[0]);
       any |= is_in_doubt(shared, row, column + 1, sums[1]);
-      pack<float>(sums).store(&shared.later.sums[row][column]);
+      thread::pack<float>(sums).store(&shared.later.sums[row][column]);
     });
     if (__syncthreads_or(any ? 1 : 0) == 0) return;
 
@@ -166,7 +169,7 @@ struct expanded_engine {
         for (const auto& both : raw) part = terms{}.add(part, convert<float>(both[0]), convert<float>(both[1]));
         sum += part;
       }
-      sum = sum_lanes<lanes>(sum);
+      sum = warp::all_sum<lanes>(sum);
       if (place < shared.doubt_count && thread_id() % lanes == 0) {
         shared.later.sums[at / columns][at % columns] = static_cast<float>(sum);
       }
@@ -186,7 +189,7 @@ struct expanded_engine {
       settled |= std::uint64_t{!is_in_doubt(shared, row, column, shared.later.sums[row][column])} << at;
     }
 #pragma unroll 1
-    for (index_t first = 0; first < these.columns; first = advanced(first, long_sum)) {
+    for (index_t first = 0; first < these.columns; first = opaque_add(first, long_sum)) {
       points part = these.from(0, first);
       part.columns = smaller<index_t>(part.columns, long_sum);
       direct::distances own;
@@ -194,12 +197,12 @@ struct expanded_engine {
 #pragma unroll
       for (int r = 0; r < direct::own_rows; ++r) {
         float* to = &shared.later.sums[direct::row(r)][direct::column(0)];
-        const auto before = first > 0 || OnlyDoubts ? packet<float>::load(to) : packet<float>{};
+        const auto before = first > 0 || OnlyDoubts ? thread::packet<float>::load(to) : thread::packet<float>{};
 #pragma unroll
         for (int c = 0; c < 4; ++c) {
           own[r][c] = (settled >> (4 * r + c) & 1) != 0 ? before[c] : own[r][c] + (first > 0 ? before[c] : 0);
         }
-        pack<float>(own[r]).store(to);
+        thread::pack<float>(own[r]).store(to);
       }
     }
     __syncthreads();

@@ -2,6 +2,7 @@
 
 #include <heddle/detail/common/tile_grid.cuh>
 #include <heddle/detail/pairwise_distance/engines.cuh>
+#include <heddle/thread/packet.cuh>
 #include <heddle/warp/permute.cuh>
 
 // In three dimensions the points fit in registers. With no barrier, the first stores leave while the other
@@ -56,7 +57,7 @@ static __global__ void __launch_bounds__(space_tile::threads)
   for (int r = 0; r < rows; ++r, at += to.row_stride) {
     const real p[] = {warp::permute(own_p[0], r), warp::permute(own_p[1], r), warp::permute(own_p[2], r)};
     if (to.columns <= 0) continue;
-    packet<D, space_tile::own_columns> run;
+    thread::packet<D, space_tile::own_columns> run;
 #pragma unroll
     for (int c = 0; c < space_tile::own_columns; ++c) {
       run.set(c, convert<D>(call_on_device(epilogue, b, i + r, j + c, measure(pairs.metric, p, q[c]))));

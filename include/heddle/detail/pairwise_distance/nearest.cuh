@@ -1,5 +1,6 @@
 #pragma once
 
+#include <heddle/block/storage.cuh>
 #include <heddle/detail/pairwise_distance/engines.cuh>
 #include <heddle/warp/nearest.cuh>
 
@@ -56,7 +57,7 @@ static __global__ void __launch_bounds__(distance_threads, tuned_blocks(Engine::
                           const __grid_constant__ Selection selection, strip_plan plan) {
   using tile = typename Engine::template tile<1>;  // so that the lanes offer their columns in order
   using real = typename Engine::real;
-  auto& shared = *dynamic_shared<selection_storage<Engine>>();
+  auto& shared = block::dynamic_storage<selection_storage<Engine>>();
   const index_t rows = engine.pairs.p.first.rows;
 
   const strip_plan::place at = plan[first_job + blockIdx.x];

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <heddle/block/storage.cuh>
 #include <heddle/detail/pairwise_distance/engines.cuh>
+#include <heddle/warp/all_reduce.cuh>
 
 namespace heddle::detail {
 
@@ -16,17 +18,13 @@ struct row_reduction {
 
   HEDDLE_DEVICE void write(index_t row, const state& all) const { y[row] = convert<Y>(reducer.finish(all, columns)); }
 
-  [[nodiscard]] HEDDLE_DEVICE state merge_warp(const state& own) const {
-    return merge_lanes<warp_size>(own, 1, [&](state a, state b) { return reducer.combine(a, b); });
-  }
-
   /// Step (row, lane): a warp combines a row's spans.
   HEDDLE_DEVICE void operator()(index_t at) const {
     state all = reducer.identity();
     for (index_t span = lane_id(); span < spans; span += warp_size) {
       all = reducer.combine(all, partials[at / warp_size * spans + span]);
     }
-    all = merge_warp(all);
+    all = warp::all_reduce(all, reducer);
     if (lane_id() == 0) write(at / warp_size, all);
   }
 };
@@ -40,7 +38,7 @@ static __global__ void __launch_bounds__(distance_threads, tuned_blocks(Engine::
   using tile = typename Engine::template tile<run>;
   using state = typename Reduction::state;
   using term = decltype(reduction.reducer.finish(state{}, 0));
-  auto& shared = *dynamic_shared<typename Engine::storage>();
+  auto& shared = block::dynamic_storage<typename Engine::storage>();
   const auto& reducer = reduction.reducer;
   const index_t rows = engine.pairs.p.first.rows;
 
@@ -81,7 +79,7 @@ static __global__ void __launch_bounds__(distance_threads, tuned_blocks(Engine::
 
 #pragma unroll
   for (int r = 0; r < tile::own_rows; ++r) {
-    const state all = reduction.merge_warp(states[r]);
+    const state all = warp::all_reduce(states[r], reducer);
     const index_t row = at.b * rows + i + tile::row(r);
     if (lane_id() != 0 || r >= own_rows) continue;
     if (plan.spans == 1) {

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <heddle/arch/memory.cuh>
 #include <heddle/core/gpu_context.cuh>
 #include <heddle/detail/common/steps.cuh>
-#include <heddle/warp/permute.cuh>
+#include <heddle/warp/all_reduce.cuh>
 
 // Points as tensor cores take them: moved near the origin, scaled by a power of two into half's range, and with each
 // coordinate as a head and a tail in half, which together have 22 bits.
@@ -66,7 +65,7 @@ struct split_point {
     double squares = 0;
 #pragma unroll 4
     for (index_t k = lane_id(); k < point.columns; k += warp_size) squares += double{centred(k)} * centred(k);
-    squares = sum_lanes<warp_size>(squares);
+    squares = warp::all_sum(squares);
     // The length, and so each coordinate, comes to less than 2^15.
     const int exponent = squares > 0 && std::isfinite(squares) ? larger(ilogb(squares) / 2 - 14, -126) : 0;
     if (lane_id() == 0) to.summaries[which] = {ldexpf(1, exponent), static_cast<float>(squares)};

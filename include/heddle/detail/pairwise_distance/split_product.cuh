@@ -2,6 +2,7 @@
 
 #include <heddle/arch/mma.cuh>
 #include <heddle/detail/pairwise_distance/split_points.cuh>
+#include <heddle/thread/packet.cuh>
 
 namespace heddle::detail {
 
@@ -28,7 +29,7 @@ class split_product {
     fetch(0);
 #pragma unroll 1
     for (index_t chunk = 0; chunk < p.chunks_per_point; ++chunk) {
-      wait_for_copies();
+      thread::wait_for_copies();
       __syncthreads();
       if (chunk + 1 < p.chunks_per_point) fetch(chunk + 1);
 #pragma unroll 1
@@ -65,7 +66,7 @@ class split_product {
 #pragma unroll
     for (int point = thread_id() / 8, turn = 0; turn < side * 8 / threads; ++turn, point += threads / 8) {
       const auto* source = reinterpret_cast<const __half*>(chunks + smaller(point, last) * from.chunks_per_point);
-      copy_async<8>(&to[point][piece], source + piece);
+      thread::copy_async<8>(&to[point][piece], source + piece);
     }
   }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <heddle/arch/registers.cuh>
+#include <heddle/block/storage.cuh>
 #include <heddle/detail/common/tile_grid.cuh>
 #include <heddle/detail/pairwise_distance/engines.cuh>
 #include <heddle/detail/pairwise_distance/in_space.cuh>
@@ -11,14 +13,14 @@ static __global__ void __launch_bounds__(distance_threads, tuned_blocks(Engine::
     store_distances_kernel(const __grid_constant__ Engine engine, const __grid_constant__ matrix_set<D> d,
                            const __grid_constant__ Epilogue epilogue, tile_grid<Engine::rows, Engine::columns> tiles) {
   using tile = typename Engine::template tile<Run>;
-  auto& shared = *dynamic_shared<typename Engine::storage>();
+  auto& shared = block::dynamic_storage<typename Engine::storage>();
   Engine::start(shared);
 
   for (index_t t = blockIdx.x; t < tiles.size(); t += gridDim.x) {
     typename tile::distances own;
     auto at = tiles[t];
     engine.template compute<Run>(shared, at.b, at.i, at.j, own);
-    at = tiles[advanced(t, 0)];  // again, so that it holds no registers meanwhile
+    at = tiles[opaque_add(t, 0)];  // again, so that it holds no registers meanwhile
     tile::store(d[at.b].from(at.i, at.j), own, [&](int row, int column, typename Engine::real distance) {
       return call_on_device(epilogue, at.b, at.i + row, at.j + column, distance);
     });

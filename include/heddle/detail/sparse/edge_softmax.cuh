@@ -1,6 +1,7 @@
 #pragma once
 
 #include <heddle/block/csr_reduce.cuh>
+#include <heddle/block/storage.cuh>
 #include <heddle/detail/sparse/join.cuh>
 #include <heddle/thread/logsumexp.cuh>
 #include <heddle/warp/logsumexp.cuh>
@@ -59,7 +60,7 @@ static __global__ void __launch_bounds__(sparse_threads, sizeof(typename Problem
     edge_softmax_by_tiles_kernel(const __grid_constant__ Problem problem, graph_partition partition,
                                  partial_rows<typename Problem::state> partials, index_t slices) {
   using storage = edge_softmax_storage<Problem, Lanes>;
-  auto& shared = *dynamic_shared<storage>();
+  auto& shared = block::dynamic_storage<storage>();
   if (partition.is_broken()) return;
 
   for (index_t job = blockIdx.x; job < partition.tiles * slices; job += gridDim.x) {

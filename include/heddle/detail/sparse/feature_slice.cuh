@@ -2,8 +2,10 @@
 
 #include <heddle/arch/lane.cuh>
 #include <heddle/arch/memory.cuh>
+#include <heddle/arch/registers.cuh>
 #include <heddle/core/folded.cuh>
 #include <heddle/core/numeric.cuh>
+#include <heddle/thread/packet.cuh>
 
 namespace heddle::detail {
 
@@ -30,16 +32,16 @@ class feature_slice {
     HEDDLE_DEVICE reader(const feature_slice& slice, const matrix<const T>& from)
         // A packed lane with no features repeats the last lane's load, which is cheaper than a branch.
         : slice_(slice),
-          own_(kept(global_address(Packed ? from.data + slice.first_ + smaller(slice.left_ - Items, 0)
-                                          : &from(0, slice.first_)))),
-          row_bytes_(kept(from.row_stride * sizeof(T))),
-          item_bytes_(kept(slice.step_ * from.column_stride * sizeof(T))) {}
+          own_(opaque(global_address(Packed ? from.data + slice.first_ + smaller(slice.left_ - Items, 0)
+                                            : &from(0, slice.first_)))),
+          row_bytes_(opaque(from.row_stride * sizeof(T))),
+          item_bytes_(opaque(slice.step_ * from.column_stride * sizeof(T))) {}
 
     template <class Row>
     HEDDLE_DEVICE auto operator()(Row row) const {
       std::uint64_t address = own_ + row_bytes_ * static_cast<std::make_unsigned_t<Row>>(row);
       if constexpr (Packed) {
-        return packet<T, Items>::load(from_global_address<const T>(address));
+        return thread::packet<T, Items>::load(from_global_address<const T>(address));
       } else {
         cuda::std::array<T, Items> values{};
 #pragma unroll
@@ -60,7 +62,7 @@ class feature_slice {
   HEDDLE_DEVICE void store(const matrix<T>& to, index_t row, const Real (&values)[Items]) const {
     if constexpr (Packed) {
       // Nothing reads y again soon, and the caches are better spent on x.
-      if (has(0)) pack<T>(values).store_streaming(to.data + first_ + row * to.row_stride);
+      if (has(0)) thread::pack<T>(values).store_streaming(to.data + first_ + row * to.row_stride);
     } else {
       for_each([&](int i) { to(row, feature(i)) = convert<T>(values[i]); });
     }

@@ -2,7 +2,7 @@
 
 #include <heddle/detail/sparse/feature_slice.cuh>
 #include <heddle/detail/sparse/partition.cuh>
-#include <heddle/warp/permute.cuh>
+#include <heddle/warp/all_reduce.cuh>
 
 namespace heddle::detail {
 
@@ -63,9 +63,7 @@ struct partial_rows {
         for (int i = 0; i < slice::items; ++i) all[i] = reducer.combine(all[i], more[i]);
       }
 #pragma unroll
-      for (State& state : all) {
-        state = merge_lanes<warp_size>(state, width, [&](State a, State b) { return reducer.combine(a, b); });
-      }
+      for (State& state : all) state = warp::all_reduce(state, reducer, width);
       if (lane_id() < width) finish(t, row, part, all);
     });
     wait_for_previous_kernel();  // so that the end of this kernel is the end of both

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <heddle/arch/memory.cuh>
 #include <heddle/block/csr_tile.cuh>
 #include <heddle/detail/sparse/partition.cuh>
 #include <heddle/detail/sparse/problem.cuh>
-#include <heddle/warp/permute.cuh>
+#include <heddle/thread/packet.cuh>
+#include <heddle/warp/all_reduce.cuh>
 
 namespace heddle::detail {
 
@@ -47,13 +47,13 @@ HEDDLE_DEVICE void score_edges(const Problem& problem, const sddmm_plan& plan, i
     real sums[in_flight] = {};
 #pragma unroll 1
     for (index_t f = lane * Wide; f < problem.p.first.columns; f += plan.lanes * Wide) {
-      packet<T, Wide> these[in_flight];
-      packet<T, Wide> those[in_flight];
+      thread::packet<T, Wide> these[in_flight];
+      thread::packet<T, Wide> those[in_flight];
 #pragma unroll
       for (int k = 0; k < in_flight; ++k) {
-        these[k] = packet<T, Wide>::load(p[k] + (Wide > 1 ? f : f * problem.p.first.column_stride));
+        these[k] = thread::packet<T, Wide>::load(p[k] + (Wide > 1 ? f : f * problem.p.first.column_stride));
         if (columns[k] >= 0)
-          those[k] = packet<T, Wide>::load(q[k] + (Wide > 1 ? f : f * problem.q.first.column_stride));
+          those[k] = thread::packet<T, Wide>::load(q[k] + (Wide > 1 ? f : f * problem.q.first.column_stride));
       }
 #pragma unroll
       for (int i = 0; i < in_flight * Wide; ++i) {
@@ -67,10 +67,7 @@ HEDDLE_DEVICE void score_edges(const Problem& problem, const sddmm_plan& plan, i
         }
       }
     }
-    for (int bit = plan.lanes / 2; bit > 0; bit /= 2) {
-#pragma unroll
-      for (real& each : sums) each += warp::permute(each, lane_id() ^ bit);
-    }
+    warp::all_sum(sums, warp::lane_group{plan.lanes});
 
 #pragma unroll
     for (int k = 0; k < in_flight; ++k) {

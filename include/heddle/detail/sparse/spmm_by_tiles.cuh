@@ -1,6 +1,7 @@
 #pragma once
 
 #include <heddle/block/csr_reduce.cuh>
+#include <heddle/block/storage.cuh>
 #include <heddle/detail/sparse/join.cuh>
 #include <heddle/detail/sparse/scales.cuh>
 #include <heddle/detail/sparse/spmm_by_rows.cuh>
@@ -45,7 +46,7 @@ static __global__ void __launch_bounds__(sparse_threads, tuned_blocks(spmm_block
                          partial_rows<typename Problem::state> partials, typename Problem::real* scales) {
   using real = typename Problem::real;
   using storage = spmm_storage<Problem, Capacity, Lanes>;
-  auto& shared = *dynamic_shared<storage>();
+  auto& shared = block::dynamic_storage<storage>();
   wait_for_previous_kernel();
   launch_dependents();
   if (partition.is_broken()) return;

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <heddle/arch/math.cuh>
-#include <heddle/arch/memory.cuh>
 #include <heddle/detail/common/steps.cuh>
 #include <heddle/detail/triangle_update/cublas.cuh>
+#include <heddle/thread/packet.cuh>
 
 namespace heddle::detail {
 
@@ -34,8 +34,8 @@ struct split_packet {
 
   HEDDLE_DEVICE void operator()(index_t at) const {
     constexpr int wide = packet_size<Real>;
-    auto head = packet<Real>::load(values + at * wide);
-    packet<Real> tail;
+    auto head = thread::packet<Real>::load(values + at * wide);
+    thread::packet<Real> tail;
 #pragma unroll
     for (int k = 0; k < wide; ++k) {
       const tf32_parts parts(head[k]);

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+
+#include <heddle/arch/memory.cuh>
+
+// A piece that uses shared memory has a member type `storage`, and takes a reference to one as its first argument.
+// That type carries its alignment, needs no initialising, and is trivial. So it may be a __shared__ variable, a member
+// of a struct or union that is one, or lie in dynamic shared memory. Each piece says when it is free again.
+
+namespace heddle::block {
+
+/// The dynamic shared memory to ask for at the launch of a kernel that calls dynamic_storage<Storage>().
+template <class Storage>
+inline constexpr std::size_t dynamic_storage_bytes =
+    sizeof(Storage) + (alignof(Storage) > packet_bytes ? alignof(Storage) : 0);
+
+/// The start of the block's dynamic shared memory as a Storage, aligned as that type needs. Unlike a __shared__
+/// variable, it may be larger than 48 KB. Any thread may call, and all get the same object. No barrier.
+///
+///     auto& shared = block::dynamic_storage<piece::storage>();
+template <class Storage>
+HEDDLE_DEVICE Storage& dynamic_storage() {
+  extern __shared__ uint4 dynamic_shared_words[];
+  char* start = reinterpret_cast<char*>(dynamic_shared_words);
+  if constexpr (alignof(Storage) > packet_bytes) start += -detail::shared_address(start) % unsigned{alignof(Storage)};
+  return *reinterpret_cast<Storage*>(start);
+}
+
+}  // namespace heddle::block

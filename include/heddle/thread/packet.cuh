@@ -1,0 +1,139 @@
+#pragma once
+
+#include <cuda_pipeline_primitives.h>
+
+#include <cstring>
+#include <type_traits>
+
+#include <heddle/arch/math.cuh>
+#include <heddle/arch/memory.cuh>
+#include <heddle/core/numeric.cuh>
+
+// Vector loads and stores, for device code. One thread calls each; there is no shared storage and no barrier.
+
+namespace heddle::thread {
+
+/// N adjacent elements in registers, which move in as few accesses as possible: one for each 16 bytes.
+///
+/// T is trivially copyable, and N * sizeof(T) is a power of two. An address, in global or shared memory, must be a
+/// multiple of that size, or of 16 bytes if that is less. A new packet holds zeros.
+///
+/// The elements are kept as raw words, so a load need not have arrived until one is read: load several packets, and
+/// then use them.
+///
+///     const auto eight = thread::packet<__half>::load(x + 8 * i);
+///     const float first = convert<float>(eight[0]);
+template <class T, int N = packet_size<T>>
+class packet {
+  static constexpr int bytes = N * sizeof(T);
+  static_assert(detail::is_power_of_two(bytes), "heddle::thread::packet: N * sizeof(T) must be a power of two");
+  static_assert(std::is_trivially_copyable_v<T>, "heddle::thread::packet: T must be trivially copyable");
+
+ public:
+  static constexpr int size = N;
+
+  /// Reads from[0, N).
+  static HEDDLE_DEVICE packet load(const T* from) {
+    packet result;
+#pragma unroll
+    for (int i = 0; i < word_count; ++i) result.words_[i] = reinterpret_cast<const word*>(from)[i];
+    return result;
+  }
+
+  /// For the edge of an array, or any layout: the first `used` of N elements that are `stride` apart, and then zeros.
+  /// `aligned` promises that the stride is 1 and that the address suits load().
+  static HEDDLE_DEVICE packet load_some(const T* from, index_t stride, int used, bool aligned) {
+    if (aligned && used >= N) return load(from);
+    packet result;
+#pragma unroll
+    for (int i = 0; i < N; ++i, from += stride) {
+      if (i < used) result.set(i, *from);
+    }
+    return result;
+  }
+
+  /// Writes to[0, N).
+  HEDDLE_DEVICE void store(T* to) const {
+#pragma unroll
+    for (int i = 0; i < word_count; ++i) reinterpret_cast<word*>(to)[i] = words_[i];
+  }
+
+  /// The counterpart of load_some: writes only the first `used` elements.
+  HEDDLE_DEVICE void store_some(T* to, index_t stride, int used, bool aligned) const {
+    if (aligned && used >= N) {
+      store(to);
+      return;
+    }
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      if (i < used) to[i * stride] = (*this)[i];
+    }
+  }
+
+  /// A store to global memory that is first in line to leave the caches.
+  HEDDLE_DEVICE void store_streaming(T* to) const {
+#pragma unroll
+    for (int i = 0; i < word_count; ++i) __stcs(reinterpret_cast<word*>(to) + i, words_[i]);
+  }
+
+  /// Element i. The packet stays in registers only if i is a constant once loops are unrolled.
+  HEDDLE_DEVICE T operator[](int i) const {
+    T item;
+    if constexpr (sizeof(T) == 2 && N > 1) {
+      // Reading half a register would make the compiler keep each element in one of its own.
+      unsigned pair = 0;
+      memcpy(&pair, reinterpret_cast<const char*>(words_) + i / 2 * sizeof pair, sizeof pair);
+      const auto bits = static_cast<unsigned short>(pair >> (i % 2 * 16));
+      memcpy(static_cast<void*>(&item), &bits, sizeof item);
+    } else {
+      memcpy(static_cast<void*>(&item), reinterpret_cast<const char*>(words_) + i * sizeof(T), sizeof(T));
+    }
+    return item;
+  }
+
+  HEDDLE_DEVICE void set(int i, T item) { memcpy(reinterpret_cast<char*>(words_) + i * sizeof(T), &item, sizeof(T)); }
+
+ private:
+  using word = detail::word_t<detail::smaller(bytes, packet_bytes)>;
+  static constexpr int word_count = detail::larger<int>(bytes / sizeof(word), 1);
+
+  word words_[word_count] = {};
+};
+
+/// N values rounded to T, as a packet. Floats become 16-bit values two at a time.
+template <class T, class Real, int N>
+HEDDLE_DEVICE packet<T, N> pack(const Real (&values)[N]) {
+  packet<T, N> result;
+  if constexpr (detail::is_16_bit<T> && N % 2 == 0) {
+    unsigned words[N / 2];
+#pragma unroll
+    for (int i = 0; i < N; i += 2) {
+      words[i / 2] = detail::pack_pair<T>(convert<float>(values[i]), convert<float>(values[i + 1]));
+    }
+    memcpy(static_cast<void*>(&result), words, sizeof result);
+  } else {
+#pragma unroll
+    for (int i = 0; i < N; ++i) result.set(i, convert<T>(values[i]));
+  }
+  return result;
+}
+
+/// Starts a copy of N elements, aligned as a packet, from global to shared memory. From sm_80, one of 4, 8 or 16 bytes
+/// is a `cp.async`, which takes no registers; any other is a plain load and store.
+template <int N, class T>
+HEDDLE_DEVICE void copy_async(T* to, const T* from) {
+  constexpr int bytes = N * sizeof(T);
+  if constexpr (bytes == 4 || bytes == 8 || bytes == 16) {
+    __pipeline_memcpy_async(to, from, bytes);
+  } else {
+    packet<T, N>::load(from).store(to);
+  }
+}
+
+/// Waits for this thread's copy_async calls. Other threads see the data after a barrier.
+HEDDLE_DEVICE void wait_for_copies() {
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
+}
+
+}  // namespace heddle::thread

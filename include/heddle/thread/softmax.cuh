@@ -1,0 +1,156 @@
+#pragma once
+
+#include <cmath>
+
+#include <heddle/arch/math.cuh>
+#include <heddle/core/numeric.cuh>
+
+namespace heddle::thread {
+
+/// An online softmax of scores in Real, float or double. With N above 0, each score comes with a vector of N values,
+/// and the state also gives their mean under the softmax, as attention does.
+///
+/// States merge in any order, so a row can be split among lanes, warps and blocks. It works on the host too.
+template <class Real, int N = 0>
+struct softmax_state;
+
+/// The state of scores alone. Nothing, or only -inf, has a logsumexp of -inf and a softmax of 0. Any NaN makes both
+/// NaN. Otherwise any +inf makes the logsumexp +inf and the softmax NaN.
+///
+/// The largest score's own term, which is 1, is left out of the sum. Terms too small to change 1 therefore still reach
+/// the logarithms: the logsumexp of 0 and -40 is 4.2e-18.
+template <class Real>
+struct softmax_state<Real, 0> {
+  Real max = -detail::infinity<Real>;
+  Real rest = 0;  ///< the sum of exp(score - max), less 1
+
+  /// The state of some scores, in Count - 1 exponentials.
+  template <int Count>
+  static HEDDLE_HOST_DEVICE softmax_state of(const Real (&scores)[Count]) {
+    Real sorted[Count];
+    move_largest_first(scores, sorted);
+    return {sorted[0], sum_after_first(sorted, shift_for(sorted[0]))};
+  }
+
+  /// Adds several scores, in Count exponentials. That rescales the sum once, where single pushes would each time.
+  template <int Count>
+  HEDDLE_HOST_DEVICE void push(const Real (&scores)[Count]) {
+    Real sorted[Count];
+    move_largest_first(scores, sorted);
+    push(sorted[0]);
+    if constexpr (Count > 1) rest += sum_after_first(sorted, shift_for(max));
+  }
+
+  /// Adds one score.
+  HEDDLE_HOST_DEVICE void push(Real score) {
+    const auto [is_raised, factor] = raise_max(score);
+    rest = (is_raised ? rest * factor : rest) + factor;
+  }
+
+  /// Adds the scores of another state.
+  HEDDLE_HOST_DEVICE void merge(const softmax_state& other) { merge_and_rescale(other); }
+
+  /// The logarithm of the sum of the scores' exponentials.
+  [[nodiscard]] HEDDLE_HOST_DEVICE Real logsumexp() const { return max + std::log1p(rest); }
+
+  /// A function that gives the softmax of any one of the scores, or with Log its logarithm.
+  template <bool Log = false>
+  [[nodiscard]] HEDDLE_HOST_DEVICE auto normalizer() const {
+    const Real others = max < detail::infinity<Real> ? rest : detail::not_a_number<Real>;
+    return softmax_function<Log>{shift_for(max), Log ? std::log1p(others) : detail::fast_divide(Real{1}, 1 + others)};
+  }
+
+  /// The softmax of one of the scores. For several, normalizer() is cheaper.
+  [[nodiscard]] HEDDLE_HOST_DEVICE Real softmax(Real score) const { return normalizer()(score); }
+
+ private:
+  template <class, int>
+  friend struct softmax_state;
+
+  template <bool Log>
+  struct softmax_function {
+    Real shift, term;
+
+    HEDDLE_HOST_DEVICE Real operator()(Real score) const {
+      return Log ? (score - shift) - term : detail::fast_exp(score - shift) * term;
+    }
+  };
+
+  /// Of two sets of terms, those with the lower max must be multiplied by `factor`.
+  struct rescaling {
+    bool is_raised;  ///< whether those are this state's own
+    Real factor;
+  };
+
+  // Subtracting an infinite max would turn the infinities themselves into NaN.
+  static HEDDLE_HOST_DEVICE Real shift_for(Real max) { return std::fabs(max) < detail::infinity<Real> ? max : Real{0}; }
+
+  HEDDLE_HOST_DEVICE rescaling raise_max(Real other) {
+    const bool is_raised = other > max;
+    detail::sort_descending(max, other);
+    return {is_raised, detail::fast_exp(other - shift_for(max))};
+  }
+
+  HEDDLE_HOST_DEVICE rescaling merge_and_rescale(softmax_state other) {
+    const rescaling by = raise_max(other.max);
+    rest = (by.is_raised ? other.rest : rest) + (1 + (by.is_raised ? rest : other.rest)) * by.factor;
+    return by;
+  }
+
+  /// A tournament, whose losers stay in the array.
+  template <int Count>
+  static HEDDLE_HOST_DEVICE void move_largest_first(const Real (&from)[Count], Real (&to)[Count]) {
+    HEDDLE_UNROLL
+    for (int i = 0; i < Count; ++i) to[i] = from[i];
+    HEDDLE_UNROLL
+    for (int i = Count - 1; i > 0; --i) detail::sort_descending(to[i & (i - 1)], to[i]);
+  }
+
+  template <int Count>
+  static HEDDLE_HOST_DEVICE Real sum_after_first([[maybe_unused]] const Real (&scores)[Count],
+                                                 [[maybe_unused]] Real shift) {
+    Real sum = 0;
+    if constexpr (Count > 1) {
+      sum = detail::fast_exp(scores[1] - shift);
+      HEDDLE_UNROLL
+      for (int i = 2; i < Count; ++i) sum += detail::fast_exp(scores[i] - shift);
+    }
+    return sum;
+  }
+};
+
+/// The state of scores that each come with N values.
+///
+///     softmax_state<float, 4> own;
+///     for (int j = lane; j < keys; j += 32) own.push(score(j), packet<float>::load(values + 4 * j));
+///     const float first_output = warp::all_merge(own).mean(0);
+template <class Real, int N>
+struct softmax_state {
+  softmax_state<Real> scores;
+  Real sums[N] = {};  ///< of exp(score - scores.max) * value
+
+  /// Adds a score with its values, which are anything with operator[], of any element type. A score of -inf is left
+  /// out, whatever its values hold.
+  template <class Values>
+  HEDDLE_HOST_DEVICE void push(Real score, const Values& values) {
+    if (score != -detail::infinity<Real>) add({score, 0}, values);
+  }
+
+  /// Adds the scores and values of another state.
+  HEDDLE_HOST_DEVICE void merge(const softmax_state& other) { add(other.scores, other.sums); }
+
+  /// The mean of the values at i, weighted by the softmax of their scores; 0 if no score counted.
+  [[nodiscard]] HEDDLE_HOST_DEVICE Real mean(int i) const { return sums[i] * scores.normalizer().term; }
+
+ private:
+  template <class Values>
+  HEDDLE_HOST_DEVICE void add(const softmax_state<Real>& other, const Values& values) {
+    const auto by = scores.merge_and_rescale(other);
+    const Real own_factor = by.is_raised ? by.factor : Real{1};
+    const Real other_factor = by.is_raised ? Real{1} : by.factor;
+    HEDDLE_UNROLL
+    for (int i = 0; i < N; ++i) sums[i] = sums[i] * own_factor + convert<Real>(values[i]) * other_factor;
+  }
+};
+
+}  // namespace heddle::thread

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <cmath>
+#include <type_traits>
+
+#include <heddle/warp/permute.cuh>
+
+// Reductions that leave their result, with the same bits, in every lane of a group; CUB's WarpReduce leaves it in the
+// first alone. A group is Lanes adjacent lanes. All 32 lanes call. No shared storage and no barrier.
+//
+// With a `stride`, a power of two, only lanes that are a multiple of it apart are combined. So if a warp holds a matrix
+// of `stride` columns in row-major order, each lane gets the reduction of its column.
+
+namespace heddle {
+
+namespace detail {
+
+template <class Combine, class T, class = void>
+inline constexpr bool has_combine = false;
+template <class Combine, class T>
+inline constexpr bool has_combine<
+    Combine, T, std::void_t<decltype(std::declval<const Combine&>().combine(std::declval<T&>(), std::declval<T&>()))>> =
+    true;
+
+}  // namespace detail
+
+namespace warp {
+
+/// In place of Lanes, for groups whose size is known only at run time.
+struct lane_group {
+  int lanes;  ///< a power of two up to 32, and the same in the whole warp
+};
+
+/// Combines the group's values, of any trivially copyable type. `op` is a function of two of them, or a reducer whose
+/// states they are. It must be associative and commutative up to rounding. Lower lanes give its first argument.
+///
+///     const float largest = warp::all_reduce<8>(own, max_reducer<float>{});
+template <int Lanes = 32, class T, class Op>
+HEDDLE_DEVICE T all_reduce(T value, const Op& op, int stride = 1) {
+  static_assert(detail::is_lane_group<Lanes>, "heddle: Lanes must be a power of two up to 32");
+  static_assert(detail::has_combine<Op, T> || std::is_invocable_v<const Op&, T&, T&>,
+                "heddle::warp::all_reduce: op must be a reducer, or be callable as op(value, value)");
+#pragma unroll
+  for (int bit = Lanes / 2; bit > 0; bit /= 2) {
+    if (bit < stride) break;
+    const T other = permute(value, detail::lane_id() ^ bit);
+    const bool is_upper = (detail::lane_id() & bit) != 0;
+    T lower = is_upper ? other : value;
+    T upper = is_upper ? value : other;
+    if constexpr (detail::has_combine<Op, T>) {
+      value = op.combine(lower, upper);
+    } else if constexpr (std::is_invocable_v<const Op&, T&, T&>) {
+      value = op(lower, upper);
+    }
+  }
+  return value;
+}
+
+/// Merges the group's states, which have a member `merge(other)`: `thread::softmax_state` or `thread::moments`, say.
+template <int Lanes = 32, class State>
+HEDDLE_DEVICE State all_merge(const State& state, int stride = 1) {
+  const auto merge = [](State a, const State& b) {
+    a.merge(b);
+    return a;
+  };
+  return all_reduce<Lanes>(state, merge, stride);
+}
+
+/// Adds up the group's numbers. Since a + b is exactly b + a, it is cheaper than all_reduce.
+template <int Lanes = 32, class T>
+HEDDLE_DEVICE T all_sum(T value, int stride = 1) {
+  static_assert(detail::is_lane_group<Lanes>, "heddle: Lanes must be a power of two up to 32");
+#pragma unroll
+  for (int bit = Lanes / 2; bit > 0; bit /= 2) {
+    if (bit >= stride) value += __shfl_xor_sync(detail::all_lanes, value, bit);
+  }
+  return value;
+}
+
+/// Replaces each of several numbers by its sum over the group. Their shuffles overlap.
+template <class T, int N>
+HEDDLE_DEVICE void all_sum(T (&values)[N], lane_group group) {
+#pragma unroll 1
+  for (int bit = group.lanes / 2; bit > 0; bit /= 2) {
+#pragma unroll
+    for (T& value : values) value += __shfl_xor_sync(detail::all_lanes, value, bit);
+  }
+}
+
+/// The sum of one number.
+template <class T>
+HEDDLE_DEVICE T all_sum(T value, lane_group group) {
+  T one[] = {value};
+  all_sum(one, group);
+  return one[0];
+}
+
+/// The largest of the group's floats or doubles. As in fmax, a NaN counts only if all are NaN.
+template <class Real>
+HEDDLE_DEVICE Real all_max(Real value, lane_group group) {
+#pragma unroll 1
+  for (int bit = group.lanes / 2; bit > 0; bit /= 2) {
+    value = std::fmax(value, __shfl_xor_sync(detail::all_lanes, value, bit));
+  }
+  return value;
+}
+
+}  // namespace warp
+}  // namespace heddle
