@@ -24,14 +24,14 @@ static detail::result_t<Options...> gather(const Executor& on, const X& x, const
                                            const Options&... options) {
   using namespace detail;
   allow_options<wrap_negative_t, fill_negative<absent>, transform<absent>, any_tile>(options...);
-  constexpr bool moves = !has_option<transform<absent>, Options...>;
+  constexpr bool is_copy = !has_option<transform<absent>, Options...>;
   constexpr bool is_function = rank_of<Indices> < 0 && std::is_class_v<Indices>;
   static_assert(rank_of<X> >= 1 && std::is_trivially_copyable_v<value_t<X>>,
                 "heddle::gather: x must be a view of trivially copyable elements, of rank 1 to 6");
   static_assert(
       is_function || ((rank_of<Indices> == 1 || rank_of<Indices> == rank_of<X>) && is_index<value_t<Indices>>),
       "heddle::gather: index must be a view of signed 32- or 64-bit integers, of rank 1 or x's, or a functor");
-  static_assert(is_writable<Y> && (!moves || std::is_same_v<value_t<Y>, value_t<X>>) && rank_of<Y> == rank_of<X>,
+  static_assert(is_writable<Y> && (!is_copy || std::is_same_v<value_t<Y>, value_t<X>>) && rank_of<Y> == rank_of<X>,
                 "heddle::gather: y must be a writable view with x's rank and, without a transform, its element type");
 
   context_t<Executor> call(on, "gather");
@@ -49,8 +49,8 @@ static detail::result_t<Options...> gather(const Executor& on, const X& x, const
   }
 
   if (call.admit({in, indices}, {out}) && out.has_elements()) {
-    using input = std::conditional_t<moves, raw_element<value_t<X>>, value_t<X>>;
-    using output = std::conditional_t<moves, input, value_t<Y>>;
+    using input = std::conditional_t<is_copy, raw_element<value_t<X>>, value_t<X>>;
+    using output = std::conditional_t<is_copy, input, value_t<Y>>;
     output fill{};
     if constexpr (has_option<fill_negative<absent>, Options...>) {
       const auto value = convert<value_t<Y>>(find_option<fill_negative<absent>>(options...).value);

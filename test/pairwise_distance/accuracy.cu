@@ -18,7 +18,7 @@ struct clusters {
 };
 
 const clusters hard_inputs[] = {
-    {1, 0, 0, 1},     {1, 1e5, 0, 1},  {1, 0, 0, 1e-15}, {1, 0, 0, 1e15},  // no pair is in doubt
+    {1, 0, 0, 1},     {1, 1e5, 0, 1},  {1, 0, 0, 1e-15}, {1, 0, 0, 1e15},  // no pair is recomputed
     {40, 0, 1, 1e-3}, {40, 3, 1, 0},                                       // a few in each tile are
     {2, 0, 1e3, 1},   {3, 0, 1, 0},    {1, 7, 0, 0},                       // most are
     {4, 0, 1, 0.3},   {4, 0, 1, 0.55},                                     // many lie near the line

@@ -70,9 +70,9 @@ HEDDLE_DEVICE void wgmma_wait() {
   asm volatile(HEDDLE_SM90A("wgmma.wait_group.sync.aligned %0;")::"n"(Pending) : "memory");
 }
 
-/// Two warpgroups, 0 and 1, take turns: each wait is matched by one hand-over from the other.
-HEDDLE_DEVICE void wait_for_turn(int warpgroup) { asm volatile("bar.sync %0, 256;" ::"r"(1 + warpgroup)); }
-HEDDLE_DEVICE void hand_over_turn(int warpgroup) { asm volatile("bar.arrive %0, 256;" ::"r"(2 - warpgroup)); }
+/// The ping-pong schedule: warpgroups 0 and 1 take turns, and each wait is matched by one arrival of the other.
+HEDDLE_DEVICE void ping_pong_wait(int warpgroup) { asm volatile("bar.sync %0, 256;" ::"r"(1 + warpgroup)); }
+HEDDLE_DEVICE void ping_pong_arrive(int warpgroup) { asm volatile("bar.arrive %0, 256;" ::"r"(2 - warpgroup)); }
 
 /// Lets the tensor cores see this thread's stores to shared memory, once a barrier has followed.
 HEDDLE_DEVICE void fence_async_proxy() {

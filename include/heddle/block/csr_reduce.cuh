@@ -29,7 +29,7 @@ class csr_reduce {
     alignas(packet_bytes) Real weights_[Tile::capacity];
     alignas(packet_bytes) states heads_[Tile::threads];  ///< a group's part of the first row that it ends
     alignas(packet_bytes) states tails_[warps][Lanes];   ///< a warp's part of the row after the last that it ends
-    int shares_end_[Tile::threads];                      ///< for which a lane has no register to spare
+    int group_end_[Tile::threads];                       ///< for which a lane has no register to spare
     bool ends_any_[warps];
   };
 
@@ -49,7 +49,7 @@ class csr_reduce {
     for (int row = group; row < tile.rows(); row += groups) {
       if (tile.begin(row) == tile.end(row)) emit(row, own);
     }
-    const int first_row = walk(shared, tile, reducer, load, emit, own);
+    const int first_row = reduce_share(shared, tile, reducer, load, emit, own);
     join(shared, reducer, first_row, own, emit);
   }
 
@@ -142,11 +142,11 @@ class csr_reduce {
   /// Reduces this group's share of the edges. Emits the rows that it ends except the first, which it returns; else -1.
   /// It leaves the rest in `own`. What it makes of the places past the last edge is never used.
   template <class Load, class Emit>
-  static HEDDLE_DEVICE int walk(storage& shared, const Tile& tile, const Reducer& reducer, Load load, Emit emit,
-                                states& own) {
+  static HEDDLE_DEVICE int reduce_share(storage& shared, const Tile& tile, const Reducer& reducer, Load load, Emit emit,
+                                        states& own) {
     const int group = detail::thread_id() / Lanes;
     const int share = detail::round_up(detail::ceil_div(tile.edges(), groups), in_flight);
-    volatile int& end = shared.shares_end_[detail::thread_id()];
+    volatile int& end = shared.group_end_[detail::thread_id()];
     end = detail::smaller(tile.edges(), (group + 1) * share);
     int first_row = -1;
 #pragma unroll 1

@@ -55,8 +55,8 @@ class distance_tile {
   static HEDDLE_DEVICE void compute(storage& shared, const P& p, const Q& q, const Metric& metric, distances& own) {
     const auto these = detail::as_matrix(p);
     const auto those = detail::as_matrix(q);
-    if constexpr (detail::measures_in_space<Metric>) {
-      compute_in_space(shared, these, those, metric, own);
+    if constexpr (detail::is_3d_metric<Metric>) {
+      compute_3d(shared, these, those, metric, own);
     } else {
       fold_coordinates(shared, these, those, metric, own);
     }
@@ -91,15 +91,15 @@ class distance_tile {
     }
     if (columns % Run == 0) return;
     detail::for_each_cell<own_rows, own_columns>([&](int r, int c) {
-      const bool is_loose = c % Run < Run - 1 && column(c) < columns && column(c) >= columns - columns % Run;
-      if (is_loose && row(r) < rows) to(row(r), column(c)) = output(r, c);
+      const bool is_leftover = c % Run < Run - 1 && column(c) < columns && column(c) >= columns - columns % Run;
+      if (is_leftover && row(r) < rows) to(row(r), column(c)) = output(r, c);
     });
   }
 
  private:
   template <class P, class Q, class Metric>
-  static HEDDLE_DEVICE void compute_in_space(storage& shared, const P& these, const Q& those, const Metric& metric,
-                                             distances& own) {
+  static HEDDLE_DEVICE void compute_3d(storage& shared, const P& these, const Q& those, const Metric& metric,
+                                       distances& own) {
     const int count = static_cast<int>(these.columns);
     stage<Rows>(shared.p, these, count);
     stage<Columns>(shared.q, those, count);
@@ -118,7 +118,7 @@ class distance_tile {
     detail::for_each_cell<own_rows, own_columns>([&](int r, int c) { own[r][c] = 0; });
     // As far as the registers allow. Sums that add up also run inside the tensor cores' kernel, which has fewer to
     // spare.
-    constexpr int unrolled = Columns >= 256 ? 2 : 4 + 4 * int{Rows + Columns >= 256 && !detail::adds_up<Metric>};
+    constexpr int unrolled = Columns >= 256 ? 2 : 4 + 4 * int{Rows + Columns >= 256 && !detail::is_additive<Metric>};
     for (index_t first = 0; first < these.columns; first = detail::opaque_add(first, depth)) {
       const int count = static_cast<int>(detail::smaller<index_t>(depth, these.columns - first));
       stage<Rows>(shared.p, these.from(0, first), count);

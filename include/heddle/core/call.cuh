@@ -77,7 +77,7 @@ class call {
  private:
   void check_layout(const argument& a) {
     // Sizes are multiplied in double, because absurd ones would overflow an integer.
-    constexpr double most_bytes = 0x1p62;
+    constexpr double max_bytes = 0x1p62;
     double dense_bytes = a.element_size;
     double spanned_bytes = 0;
     for (int axis = 0; axis < a.extents.rank; ++axis) {
@@ -85,7 +85,7 @@ class call {
       dense_bytes *= static_cast<double>(larger(a.extents[axis], index_t{1}));
       spanned_bytes += static_cast<double>(a.extents[axis] - 1) * static_cast<double>(a.stride[axis]) * a.element_size;
     }
-    require(dense_bytes < most_bytes && spanned_bytes < most_bytes, a, " is larger than any memory");
+    require(dense_bytes < max_bytes && spanned_bytes < max_bytes, a, " is larger than any memory");
     if (!ok() || !a.has_elements()) return;
     for (int axis = 0; axis < a.extents.rank; ++axis) {
       require(a.stride[axis] >= 0 || a.extents[axis] == 1, a, " has a negative stride");

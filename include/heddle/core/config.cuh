@@ -64,8 +64,9 @@ HEDDLE_HOST_DEVICE constexpr T larger(T a, T b) {
   return a < b ? b : a;
 }
 
-/// A launch bound that was tuned to the last register on Hopper. Other architectures would spill, so they get less.
-constexpr int tuned_blocks(int on_hopper) {
+/// The second launch bound of a kernel that was tuned to the last register on Hopper. Other architectures need more
+/// registers for the same code, so they get fewer blocks.
+constexpr int min_blocks_per_sm(int on_hopper) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ != 900
   return larger(on_hopper * 3 / 4, 1);
 #else

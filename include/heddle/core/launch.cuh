@@ -7,21 +7,21 @@
 namespace heddle::detail {
 
 /// What a block may take on every supported GPU.
-inline constexpr std::size_t least_shared_bytes = 65536;
+inline constexpr std::size_t portable_shared_bytes = 65536;
 
 /// Most kernels loop over their tiles in steps of the grid, or go through launch_jobs, so `blocks` may pass any limit
 /// of the hardware.
 struct grid {
-  static constexpr index_t most_blocks = INT32_MAX;
-  static constexpr index_t most_layers = UINT16_MAX;
+  static constexpr index_t max_blocks = INT32_MAX;
+  static constexpr index_t max_blocks_y = UINT16_MAX;
 
   index_t blocks;
   int threads;
   std::size_t shared_bytes = 0;
   bool is_dependent = false;  ///< see arch/dependent_launch.cuh
-  int layers = 1;             ///< of `blocks` each, which blockIdx.y counts
+  int blocks_y = 1;           ///< of `blocks` each, which blockIdx.y counts
 
-  [[nodiscard]] grid dependent() const { return {blocks, threads, shared_bytes, true, layers}; }
+  [[nodiscard]] grid dependent() const { return {blocks, threads, shared_bytes, true, blocks_y}; }
 };
 
 /// What the null stream means in this file. Named outright, it means the same to cuBLAS and to other files.
@@ -54,7 +54,8 @@ HEDDLE_PER_MODULE HEDDLE_OUTLINE inline cudaError_t enqueue(const device_state& 
                                                             const void** arguments) {
   if (const cudaError_t code = allow_shared_memory(device, kernel, size.shared_bytes)) return code;
   cudaLaunchConfig_t config{};
-  config.gridDim = {static_cast<unsigned>(smaller(size.blocks, grid::most_blocks)), static_cast<unsigned>(size.layers)};
+  config.gridDim = {static_cast<unsigned>(smaller(size.blocks, grid::max_blocks)),
+                    static_cast<unsigned>(size.blocks_y)};
   config.blockDim = static_cast<unsigned>(size.threads);
   config.dynamicSmemBytes = size.shared_bytes;
   config.stream = stream;

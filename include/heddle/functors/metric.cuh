@@ -136,17 +136,17 @@ inline constexpr bool
 
 /// Such a metric takes the differences along three axes at once, in `length(x, y, z)`.
 template <class Metric, class = void>
-inline constexpr bool measures_in_space = false;
+inline constexpr bool is_3d_metric = false;
 template <class Metric>
-inline constexpr bool
-    measures_in_space<Metric, std::void_t<decltype(std::declval<const Metric&>().length(0.F, 0.F, 0.F))>> = true;
+inline constexpr bool is_3d_metric<Metric, std::void_t<decltype(std::declval<const Metric&>().length(0.F, 0.F, 0.F))>> =
+    true;
 
 template <class Metric>
 inline constexpr bool sums_squares = is_one_of<Metric, euclidean, squared_euclidean, half_squared_euclidean>;
 
 /// Whether the sums over two runs of coordinates add up to that over both.
 template <class Metric>
-inline constexpr bool adds_up = sums_squares<Metric> || std::is_same_v<Metric, inner_product>;
+inline constexpr bool is_additive = sums_squares<Metric> || std::is_same_v<Metric, inner_product>;
 
 /// Such a metric without its finish.
 template <class Metric>

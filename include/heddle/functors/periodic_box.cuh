@@ -68,7 +68,7 @@ struct vector3 {
 template <class Real>
 struct lattice_moves {
   static constexpr int count = 10;
-  static constexpr int most_rounds = 32;  // only rounding on a face takes more than a few
+  static constexpr int max_rounds = 32;  // only rounding on a face takes more than a few
   vector3<Real> steps[count], gauges[count];
 
   [[nodiscard]] __host__ __device__ __noinline__ Real shortest_length(vector3<Real> v) const {
@@ -80,7 +80,7 @@ struct lattice_moves {
     HEDDLE_UNROLL
     for (int i = 0; i < 3; ++i) move(i);
     bool moved = true;
-    for (int round = 0; moved && round < most_rounds; ++round) {
+    for (int round = 0; moved && round < max_rounds; ++round) {
       moved = false;
       HEDDLE_UNROLL
       for (int i = 3; i < count; ++i) moved = move(i) || moved;
@@ -100,8 +100,8 @@ class triclinic_box {
   explicit triclinic_box(const double (&edges)[3][3]) {
     vector base[4];
     for (int i = 0; i < 3; ++i) base[i] = {edges[i][0], edges[i][1], edges[i][2]};
-    const double most_volume = std::sqrt(base[0].dot(base[0]) * base[1].dot(base[1]) * base[2].dot(base[2]));
-    is_valid_ = std::fabs(base[0].dot(base[1].cross(base[2]))) > 1e-9 * most_volume;
+    const double max_volume = std::sqrt(base[0].dot(base[0]) * base[1].dot(base[1]) * base[2].dot(base[2]));
+    is_valid_ = std::fabs(base[0].dot(base[1].cross(base[2]))) > 1e-9 * max_volume;
     if (!is_valid_) return;
     shorten(base);
     make_obtuse(base);

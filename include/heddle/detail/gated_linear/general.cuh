@@ -63,7 +63,7 @@ HEDDLE_DEVICE void finish_gated_tile(const Problem& problem, const Matmul& produ
 /// A step is one chunk of inputs: for both products if they share their input, else the value's and then the gate's.
 template <class Problem, int Rows, int Columns>
 static __global__ void __launch_bounds__(Rows* Columns / 32,
-                                         tuned_blocks(is_16_bit<typename Problem::arithmetic> ? 2 : 1))
+                                         min_blocks_per_sm(is_16_bit<typename Problem::arithmetic> ? 2 : 1))
     gated_linear_kernel(const __grid_constant__ Problem problem, gated_plan plan) {
   using matmul = block::gated_matmul<typename Problem::arithmetic, Rows, Columns>;
   using operand = operand_t<typename Problem::arithmetic>;
@@ -137,8 +137,8 @@ static void launch_general_gated_linear(gpu_context& call, const Problem& proble
   const auto& gate_x = problem.input_of_gate().x;
   const index_t steps = ceil_div<index_t>(problem.input.x.columns, matmul::depth) +
                         (Problem::shares_input ? 0 : ceil_div<index_t>(gate_x.columns, matmul::depth));
-  const std::size_t least_bytes = sizeof(gated_storage<matmul, Rows>);
-  const std::size_t resident_bytes = least_bytes + larger<index_t>(steps - 1, 0) * sizeof(typename matmul::input_tile);
+  const std::size_t min_bytes = sizeof(gated_storage<matmul, Rows>);
+  const std::size_t resident_bytes = min_bytes + larger<index_t>(steps - 1, 0) * sizeof(typename matmul::input_tile);
   const bool resident = resident_bytes <= static_cast<std::size_t>(call.device().shared_bytes_per_block);
 
   // With too few rows to fill the device, blocks split the outputs as well.
@@ -154,7 +154,7 @@ static void launch_general_gated_linear(gpu_context& call, const Problem& proble
                         aligns_to_packets(gate_x),
                         aligns_to_packets(problem.y)};
   call.launch(gated_linear_kernel<Problem, Rows, Columns>,
-              {plan.jobs, matmul::threads, resident ? resident_bytes : least_bytes}, problem, plan);
+              {plan.jobs, matmul::threads, resident ? resident_bytes : min_bytes}, problem, plan);
 }
 
 }  // namespace heddle::detail

@@ -16,7 +16,7 @@ struct hopper_shape {
   static constexpr int warpgroups = Warpgroups;
   static constexpr int threads = Warpgroups * warpgroup_size;
   /// Left alone, two warpgroups fall into step, and neither's norm overlaps the other's products.
-  static constexpr bool takes_turns = Warpgroups == 2;
+  static constexpr bool ping_pongs = Warpgroups == 2;
 };
 
 /// The outputs of all the problems come in chunks of 64, and a block keeps the weights of a few chunks.
@@ -125,7 +125,7 @@ static __global__ void __launch_bounds__(HEDDLE_HAS_WGMMA ? Shape::threads : war
   using layout = hopper_layout<Problem, Shape>;
   using matmul = typename layout::value_matmul;
   using gate_matmul = typename layout::gate_matmul;
-  constexpr bool is_crowded =
+  constexpr bool has_register_pressure =
       is_16_bit<typename Problem::element> && (Problem::shares_input ? 0 : Shape::depth) + Shape::gate_depth >= 384;
   const Problem& common = problems[0];
   auto* chunks = &block::dynamic_storage<typename layout::chunk>();
@@ -174,7 +174,7 @@ static __global__ void __launch_bounds__(HEDDLE_HAS_WGMMA ? Shape::threads : war
     float mask[] = {1, 1};
     bool scales = false;  // most masks hold only 0 and 1, and the stores see to those
     if constexpr (Problem::shares_input) {
-      if constexpr (is_crowded) {
+      if constexpr (has_register_pressure) {
         // Such rows take every register while they are normalised, so their place and mask come afterwards.
         gate_rows.template normalize<true>(gate_x, norms.gate);
         own = rows_of(static_cast<int>(opaque(tile)));
@@ -183,15 +183,15 @@ static __global__ void __launch_bounds__(HEDDLE_HAS_WGMMA ? Shape::threads : war
       scales = __any_sync(all_lanes, either != 0 && either != 1) != 0;
       mask[0] = warp::permute<2>(either, 0);
       mask[1] = warp::permute<2>(either, 1);
-      if constexpr (!is_crowded) gate_rows.template normalize<true>(gate_x, norms.gate);
+      if constexpr (!has_register_pressure) gate_rows.template normalize<true>(gate_x, norms.gate);
     } else {
-      gate_rows.template normalize<!is_crowded>(gate_x, norms.gate);
+      gate_rows.template normalize<!has_register_pressure>(gate_x, norms.gate);
       loaded_rows<matmul, layout::run, decltype(Problem::input)>(common.input, own)
-          .template normalize<!is_crowded>(separate_x, norms.value);
+          .template normalize<!has_register_pressure>(separate_x, norms.value);
     }
     prefetch_tile(tile + Shape::warpgroups * row_blocks);
     const index_t offsets[] = {common.y.rows(own.row[0]), common.y.rows(own.row[1])};
-    if (Shape::takes_turns && tile >= row_blocks) wait_for_turn(warpgroup);
+    if (Shape::ping_pongs && tile >= row_blocks) ping_pong_wait(warpgroup);
 
 #pragma unroll 1
     for (int c = 0; c < own_chunks; ++c) {
@@ -206,7 +206,7 @@ static __global__ void __launch_bounds__(HEDDLE_HAS_WGMMA ? Shape::threads : war
         gate_chunk<layout>(outputs, common, chunks[c], separate_x, gate_x);
         if (common.adds_residual) add_rows<matmul, layout::run>(outputs, common.gate_input.x, own, column_of(c));
       }
-      if (Shape::takes_turns && c == own_chunks - 1 && tile + row_blocks < plan.tiles) hand_over_turn(warpgroup);
+      if (Shape::ping_pongs && c == own_chunks - 1 && tile + row_blocks < plan.tiles) ping_pong_arrive(warpgroup);
       auto* first = at_column(problems[problem_of(c)].y.data, common.y, column_of(c) + matmul::column(0));
       store_rows<matmul, layout::run>(common.y, {first + offsets[0], first + offsets[1]}, own,
                                       {mask[0] != 0, mask[1] != 0}, static_cast<int>(common.y.columns) - column_of(c),

@@ -32,7 +32,7 @@ struct row_pair {
 };
 
 /// The kernel is short of issue slots, so it numbers its rows, and measures from plane to plane, in 32 bits.
-inline constexpr index_t hopper_most_rows = index_t{1} << 29;
+inline constexpr index_t hopper_max_rows = index_t{1} << 29;
 
 template <class T, class Rows>
 HEDDLE_DEVICE T* at_column(T* row, const Rows& rows, int column) {
@@ -97,13 +97,13 @@ class loaded_rows {
     }
   }
 
-  template <bool HasRoom>
+  template <bool HasSpareRegisters>
   HEDDLE_DEVICE void normalize(typename Matmul::input& to, const staged_norm<4 * count>& norm) {
     // Keeping a row's deviations saves two instructions on each, but wide rows leave registers for one row's or none.
-    constexpr int keeps = HasRoom ? 2 - int{count > 32} : 0;
+    constexpr int cached_rows = HasSpareRegisters ? 2 - int{count > 32} : 0;
     const measured_row first = measure(0);
     const measured_row second = measure(1);
-    if constexpr (keeps < 2) {
+    if constexpr (cached_rows < 2) {
 #pragma unroll
       for (auto& each : raw_) fence_registers(each);
     }
@@ -113,7 +113,7 @@ class loaded_rows {
       const auto beta = thread::packet<float>::load(norm.beta + Matmul::column(i));
       const auto normed = [&](int r, int j) {
         const measured_row& row = r == 0 ? first : second;
-        if (r >= keeps) return (value(r, i + j) - (row.origin + row.mean)) * (row.scale * gamma[j]) + beta[j];
+        if (r >= cached_rows) return (value(r, i + j) - (row.origin + row.mean)) * (row.scale * gamma[j]) + beta[j];
         return std::fma(row.deviations[i + j], row.scale, -row.mean * row.scale) * gamma[j] + beta[j];
       };
 #pragma unroll
@@ -162,18 +162,18 @@ class loaded_rows {
 };
 
 /// Stores a thread's part of a tile: `columns` outputs are left, a multiple of Run, and `to` points at its first. A row
-/// that is not `kept` gets zeros.
+/// that is not `unmasked` gets zeros.
 template <class Matmul, int Run, class Rows, class Y>
-HEDDLE_DEVICE void store_rows(const Rows& y, Y* const (&to)[2], const row_pair& own, const bool (&kept)[2], int columns,
-                              const float (&outputs)[2][Matmul::own_columns]) {
+HEDDLE_DEVICE void store_rows(const Rows& y, Y* const (&to)[2], const row_pair& own, const bool (&unmasked)[2],
+                              int columns, const float (&outputs)[2][Matmul::own_columns]) {
 #pragma unroll
   for (int c = 0; c < Matmul::own_columns; c += Run) {
     const bool has_run = Matmul::column(c) < columns;
     if constexpr (is_plane_set<Rows>) {
 #pragma unroll
       for (int j = 0; j < Run; ++j) {
-        const unsigned kept_bits = (kept[0] ? 0xffffU : 0) | (kept[1] ? 0xffff0000U : 0);
-        const unsigned pair = pack_pair<Y>(outputs[0][c + j], outputs[1][c + j]) & kept_bits;
+        const unsigned mask_bits = (unmasked[0] ? 0xffffU : 0) | (unmasked[1] ? 0xffff0000U : 0);
+        const unsigned pair = pack_pair<Y>(outputs[0][c + j], outputs[1][c + j]) & mask_bits;
         if (has_run && own.exists[0]) *reinterpret_cast<unsigned*>(at_column(to[0], y, 4 * c + j)) = pair;
       }
     } else {
@@ -182,7 +182,7 @@ HEDDLE_DEVICE void store_rows(const Rows& y, Y* const (&to)[2], const row_pair& 
         float run[Run];
 #pragma unroll
         for (int j = 0; j < Run; ++j) run[j] = outputs[r][c + j];
-        const auto rounded = kept[r] ? thread::pack<Y>(run) : thread::packet<Y, Run>{};
+        const auto rounded = unmasked[r] ? thread::pack<Y>(run) : thread::packet<Y, Run>{};
         if (has_run && own.exists[r]) rounded.store(to[r] + 4 * c);
       }
     }

@@ -11,7 +11,7 @@ using default_gated_tile = tile<128, 64>;
 
 /// The Hopper kernel's tuning table, by the gate's width. A separate input for the value gets what registers remain.
 inline constexpr int hopper_depth_step = 128;
-inline constexpr int hopper_most_depth = 384;
+inline constexpr int hopper_max_depth = 384;
 constexpr int hopper_warpgroups(bool shares_input, int gate_depth) {
   if (gate_depth > 128) return 2;
   return shares_input ? 4 : 3;
@@ -24,7 +24,7 @@ template <class Problem, class Rows>
 bool suits_hopper(const Rows& rows) {
   const bool whole_runs = rows.columns > 0 && rows.columns % packet_size<typename Problem::element> == 0;
   return whole_runs && rows.columns <= INT32_MAX / 4 &&
-         (is_plane_set<Rows> ? rows.stride <= hopper_most_rows : aligns_to_packets(rows));
+         (is_plane_set<Rows> ? rows.stride <= hopper_max_rows : aligns_to_packets(rows));
 }
 
 /// Launches the Hopper kernel and returns true, if this file holds it and it suits the problems. With `whole_rows`,
@@ -39,18 +39,18 @@ static bool try_hopper_shape(gpu_context& call, const cuda::std::array<Problem, 
 
   const index_t pitch = plane_pitch(common.rows.line);
   const index_t lines = (common.rows.end - common.rows.first) / common.rows.line;
-  if (common.rows.first + lines * pitch > hopper_most_rows) return false;
+  if (common.rows.first + lines * pitch > hopper_max_rows) return false;
   const int tiles = ceil_div(static_cast<int>(lines * pitch), layout::value_matmul::rows);
   const int multiprocessors = call.device().multiprocessors;
   const int chunk_bytes = sizeof(typename layout::chunk);
-  const int most_chunks = (call.device().shared_bytes_per_block - layout::other_bytes) / chunk_bytes;
+  const int max_chunks = (call.device().shared_bytes_per_block - layout::other_bytes) / chunk_bytes;
   const int chunks_per_problem = ceil_div(static_cast<int>(common.y.columns), layout::value_matmul::columns);
   const int chunks = int{Count} * chunks_per_problem;
-  if (whole_rows && chunks > most_chunks) return false;
+  if (whole_rows && chunks > max_chunks) return false;
 
   // Blocks split the outputs when the weights do not fit in one, or when the rows are too few to fill the device.
   const int to_fill = whole_rows ? 1 : multiprocessors / tiles;
-  const int chunks_per_block = ceil_div(chunks, larger(ceil_div(chunks, most_chunks), to_fill));
+  const int chunks_per_block = ceil_div(chunks, larger(ceil_div(chunks, max_chunks), to_fill));
   const int groups = ceil_div(chunks, chunks_per_block);
   const index_t row_blocks = smaller<index_t>(tiles, larger(multiprocessors / groups, 1));
   const std::size_t bytes = chunks_per_block * chunk_bytes + layout::other_bytes;
@@ -64,7 +64,7 @@ template <index_t Width, int Depth = hopper_depth_step, class Problem, std::size
 static bool try_hopper_gated_linear([[maybe_unused]] gpu_context& call,
                                     [[maybe_unused]] const cuda::std::array<Problem, Count>& problems,
                                     [[maybe_unused]] Tile choice, [[maybe_unused]] bool whole_rows = false) {
-  if constexpr (!is_16_bit<typename Problem::arithmetic> || !is_absent<Tile> || Depth > hopper_most_depth) {
+  if constexpr (!is_16_bit<typename Problem::arithmetic> || !is_absent<Tile> || Depth > hopper_max_depth) {
     return false;
   } else {
     if constexpr (Width <= Depth && (Width < 0 || Width > Depth - hopper_depth_step || !Problem::shares_input)) {

@@ -26,7 +26,7 @@ void run_gather(cpu_context& /*call*/, const Problem& problem, Tile /*tile*/) {
         output& to = y.line(o, i)[j];
         if (source < 0) {
           to = source == index_rule::use_fill ? problem.fill : output{};
-        } else if constexpr (Problem::moves) {
+        } else if constexpr (Problem::is_copy) {
           to = problem.x.line(o, i)[source];
         } else {
           to = convert<output>(problem.transform(problem.x.line(o, i)[source]));

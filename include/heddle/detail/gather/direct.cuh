@@ -18,87 +18,87 @@ inline constexpr int direct_gather_threads = 256;
 template <class Element>
 inline constexpr int direct_gather_items = smaller<int>(larger<int>(64 / sizeof(Element), 1), 32);
 
-/// A piece is the adjacent outputs that share an index and are evenly spaced in x and in y.
-struct gather_pieces {
-  static constexpr int most_in_tile = 1024;
+/// A run is the adjacent outputs that share an index and are evenly spaced in x and in y.
+struct gather_runs {
+  static constexpr int max_per_tile = 1024;
 
   index_t count;                   ///< of outputs
-  index_t size;                    ///< of a piece
+  index_t size;                    ///< of a run
   std::uint64_t x_bytes, y_bytes;  ///< from one of its elements to the next
   int tile;                        ///< outputs for a block
   unsigned inverse;                ///< 2^31 / size, rounded up
   bool packs;                      ///< whether y is contiguous and aligned, so that neighbours can be stored together
-  divisor by_size, by_pieces_in_line, by_length;
+  divisor by_size, by_runs_in_line, by_length;
 
-  /// The addresses that a piece would have at the start of the tile.
+  /// The addresses that a run would have at the start of the tile.
   struct alignas(8) origins {
     std::uint64_t source, target;
     int mark;  ///< of index_rule, or 0
   };
 };
 
-/// The general path. A block first finds where each piece of its tile starts, and then moves the elements.
+/// The general path. A block first finds where each run of its tile starts, and then moves the elements.
 template <class Problem>
 static __global__ void __launch_bounds__(direct_gather_threads, 4)
     direct_gather_kernel(index_t first_job, const __grid_constant__ Problem problem,
-                         const __grid_constant__ gather_pieces pieces) {
+                         const __grid_constant__ gather_runs runs) {
   using output = typename Problem::output;
   constexpr int threads = direct_gather_threads;
   constexpr int items = direct_gather_items<typename Problem::input>;
-  constexpr int plain_run = sizeof(output) <= 2 && items % 4 == 0 ? 4 : 1;
-  auto* starts = &block::dynamic_storage<gather_pieces::origins>();
+  constexpr int plain_batch = sizeof(output) <= 2 && items % 4 == 0 ? 4 : 1;
+  auto* starts = &block::dynamic_storage<gather_runs::origins>();
 
-  const index_t first = (first_job + blockIdx.x) * pieces.tile;
-  const int count = static_cast<int>(smaller<index_t>(pieces.count - first, pieces.tile));
-  const divisor::result origin = pieces.by_size.divide(first);
-  // Seen from the tile, a piece that is longer than it is as long as it.
-  const int size = static_cast<int>(smaller<index_t>(pieces.size, pieces.tile));
-  const int lead = size - static_cast<int>(smaller<index_t>(pieces.size - origin.remainder, size));
-  const auto piece_of = [&](int at) { return static_cast<int>(__umulhi(2 * (at + lead), pieces.inverse)); };
+  const index_t first = (first_job + blockIdx.x) * runs.tile;
+  const int count = static_cast<int>(smaller<index_t>(runs.count - first, runs.tile));
+  const divisor::result origin = runs.by_size.divide(first);
+  // Seen from the tile, a run that is longer than it is as long as it.
+  const int size = static_cast<int>(smaller<index_t>(runs.size, runs.tile));
+  const int lead = size - static_cast<int>(smaller<index_t>(runs.size - origin.remainder, size));
+  const auto run_of = [&](int at) { return static_cast<int>(__umulhi(2 * (at + lead), runs.inverse)); };
 
   bool has_marks = false;
 #pragma unroll 2
-  for (int piece = thread_id(); piece <= piece_of(count - 1); piece += threads) {
-    const auto [line, within] = pieces.by_pieces_in_line.divide(origin.quotient + piece);
-    const auto [o, j] = pieces.by_length.divide(line);
-    const index_t i = within * pieces.size + (piece == 0 ? origin.remainder : 0);
+  for (int run = thread_id(); run <= run_of(count - 1); run += threads) {
+    const auto [line, within] = runs.by_runs_in_line.divide(origin.quotient + run);
+    const auto [o, j] = runs.by_length.divide(line);
+    const index_t i = within * runs.size + (run == 0 ? origin.remainder : 0);
     const index_t source = resolve_index(problem, load_index(problem, o, j, i), o, j, i);
-    const unsigned start = larger(piece * size - lead, 0);
-    starts[piece] = {global_address(&problem.x.line(o, i)[source]) - start * pieces.x_bytes,
-                     global_address(&problem.y.line(o, i)[j]) - start * pieces.y_bytes,
-                     static_cast<int>(smaller<index_t>(source, 0))};
+    const unsigned start = larger(run * size - lead, 0);
+    starts[run] = {global_address(&problem.x.line(o, i)[source]) - start * runs.x_bytes,
+                   global_address(&problem.y.line(o, i)[j]) - start * runs.y_bytes,
+                   static_cast<int>(smaller<index_t>(source, 0))};
     has_marks |= source < 0;
   }
 
-  // A plain tile is whole, and all its indices name elements. A thread takes `run` neighbours at a time.
+  // A plain tile is whole, and all its indices name elements. A thread takes `batch` neighbours at a time.
   const auto move = [&](auto plain) {
     constexpr bool is_plain = decltype(plain)::value;
-    constexpr int run = is_plain ? plain_run : 1;
-    const auto place = [&](int k) { return (k / run * threads + thread_id()) * run + k % run; };
+    constexpr int batch = is_plain ? plain_batch : 1;
+    const auto place = [&](int k) { return (k / batch * threads + thread_id()) * batch + k % batch; };
     typename Problem::input values[items] = {};
 #pragma unroll
     for (int k = 0; k < items; ++k) {
       const int at = is_plain ? place(k) : smaller(place(k), count - 1);
-      const gather_pieces::origins& start = starts[piece_of(at)];
-      const std::uint64_t address = start.source + static_cast<unsigned>(at) * pieces.x_bytes;
+      const gather_runs::origins& start = starts[run_of(at)];
+      const std::uint64_t address = start.source + static_cast<unsigned>(at) * runs.x_bytes;
       if (is_plain || start.mark == 0) values[k] = *from_global_address<const typename Problem::input>(address);
     }
 #pragma unroll
-    for (int k = 0; k < items; k += run) {
+    for (int k = 0; k < items; k += batch) {
       const int at = place(k);
-      if constexpr (run > 1) {
-        thread::packet<output, run> neighbours;
+      if constexpr (batch > 1) {
+        thread::packet<output, batch> neighbours;
 #pragma unroll
-        for (int i = 0; i < run; ++i) neighbours.set(i, output_for(problem, 0, values[k + i]));
+        for (int i = 0; i < batch; ++i) neighbours.set(i, output_for(problem, 0, values[k + i]));
         neighbours.store(problem.y.data + first + at);
       } else if (is_plain || at < count) {
-        const gather_pieces::origins& start = starts[piece_of(at)];
-        *from_global_address<output>(start.target + static_cast<unsigned>(at) * pieces.y_bytes) =
+        const gather_runs::origins& start = starts[run_of(at)];
+        *from_global_address<output>(start.target + static_cast<unsigned>(at) * runs.y_bytes) =
             output_for(problem, is_plain ? 0 : start.mark, values[k]);
       }
     }
   };
-  if (__syncthreads_or(has_marks ? 1 : 0) == 0 && count == threads * items && (plain_run == 1 || pieces.packs)) {
+  if (__syncthreads_or(has_marks ? 1 : 0) == 0 && count == threads * items && (plain_batch == 1 || runs.packs)) {
     move(std::true_type{});
   } else {
     move(std::false_type{});
@@ -118,21 +118,21 @@ static void launch_direct_gather(gpu_context& call, const Problem& problem) {
   const index_t size =
       is_per_element<typename Problem::indices_type> ? 1 : smaller(from.extent[from.rank - 1], to.extent[to.rank - 1]);
   const index_t tile = smaller(index_t{direct_gather_threads} * direct_gather_items<typename Problem::input>,
-                               smaller<index_t>(size, 64) * gather_pieces::most_in_tile);
-  const gather_pieces pieces{problem.y.outer.size * problem.y.length * to.size,
-                             size,
-                             from.stride[from.rank - 1] * sizeof(typename Problem::input),
-                             to.stride[to.rank - 1] * sizeof(typename Problem::output),
-                             static_cast<int>(tile),
-                             static_cast<unsigned>(ceil_div(index_t{1} << 31, smaller(size, tile))),
-                             is_contiguous(problem.y) && is_aligned(problem.y.data, packet_bytes),
-                             divisor(size),
-                             divisor(to.size / size),
-                             divisor(problem.y.length)};
+                               smaller<index_t>(size, 64) * gather_runs::max_per_tile);
+  const gather_runs runs{problem.y.outer.size * problem.y.length * to.size,
+                         size,
+                         from.stride[from.rank - 1] * sizeof(typename Problem::input),
+                         to.stride[to.rank - 1] * sizeof(typename Problem::output),
+                         static_cast<int>(tile),
+                         static_cast<unsigned>(ceil_div(index_t{1} << 31, smaller(size, tile))),
+                         is_contiguous(problem.y) && is_aligned(problem.y.data, packet_bytes),
+                         divisor(size),
+                         divisor(to.size / size),
+                         divisor(problem.y.length)};
   call.launch_jobs(
       direct_gather_kernel<Problem>,
-      {ceil_div(pieces.count, tile), direct_gather_threads, (tile / size + 2) * sizeof(gather_pieces::origins)},
-      problem, pieces);
+      {ceil_div(runs.count, tile), direct_gather_threads, (tile / size + 2) * sizeof(gather_runs::origins)}, problem,
+      runs);
 }
 
 /// Whether the inner axes can be regrouped into packets.
@@ -155,12 +155,12 @@ line_set<Packet> as_inner_packets(const line_set<Element>& lines) {
   return packets;
 }
 
-/// The direct gather, 16 bytes at a time where the gathered pieces allow it.
+/// The direct gather, 16 bytes at a time where the gathered runs allow it.
 template <class Problem>
 static void direct_gather(gpu_context& call, const Problem& problem) {
   using Element = typename Problem::input;
   using Indices = typename Problem::indices_type;
-  if constexpr (Problem::moves && !is_per_element<Indices> && packet_bytes % sizeof(Element) == 0 &&
+  if constexpr (Problem::is_copy && !is_per_element<Indices> && packet_bytes % sizeof(Element) == 0 &&
                 sizeof(Element) < packet_bytes) {
     if (has_inner_packets(problem.x) && has_inner_packets(problem.y)) {
       Element repeated[packet_size<Element>];

@@ -28,7 +28,7 @@ HEDDLE_DEVICE typename Problem::output output_for(const Problem& problem, index_
                                                   const typename Problem::input& element) {
   using output = typename Problem::output;
   if (source < 0) return source == index_rule::use_fill ? problem.fill : output{};
-  if constexpr (Problem::moves) {
+  if constexpr (Problem::is_copy) {
     return element;
   } else {
     return convert<output>(problem.transform(element));

@@ -35,7 +35,7 @@ struct gather_problem {
   using input = In;
   using output = Out;
   using indices_type = Indices;
-  static constexpr bool moves = is_absent<Transform>;
+  static constexpr bool is_copy = is_absent<Transform>;
 
   line_set<const In> x;
   line_set<Out> y;

@@ -20,7 +20,7 @@ struct gather_staging {
   int table_offset = 0;  ///< 0 if there is no table
   int bytes = 0;
   divisor by_length;
-  std::uint32_t* far_table = nullptr;
+  std::uint32_t* global_table = nullptr;
 };
 
 /// The place in a tile of `rows` rows of n elements that stands for a source, or for one of index_rule's marks.
@@ -30,7 +30,7 @@ HEDDLE_DEVICE int slot_of(int source, int row, int rows, int n) {
 
 /// Step j: an entry of the table in scratch, which is for tiles of one row.
 template <class Problem>
-struct fill_far_table {
+struct fill_global_table {
   Problem problem;
   std::uint32_t* table;
 
@@ -82,9 +82,9 @@ static __global__ void __launch_bounds__(1024)
       auto* table = reinterpret_cast<std::uint16_t*>(reinterpret_cast<char*>(&shared) + staging.table_offset);
       const int fill_slot = staging.rows * n;
       if (thread_id() < 2) permute.tile()[fill_slot + thread_id()] = thread_id() == 0 ? problem.fill : Element{};
-      if (staging.far_table != nullptr) {
+      if (staging.global_table != nullptr) {
         wait_for_previous_kernel();
-        permute.store(to, staging.far_table, static_cast<int>(problem.y.length));
+        permute.store(to, staging.global_table, static_cast<int>(problem.y.length));
         continue;
       }
       if (first == own_first) {
@@ -104,13 +104,13 @@ static __global__ void __launch_bounds__(1024)
 }
 
 template <class Problem>
-inline constexpr bool may_have_table = Problem::moves && !is_per_element<typename Problem::indices_type>;
+inline constexpr bool may_have_table = Problem::is_copy && !is_per_element<typename Problem::indices_type>;
 
 /// Plans tiles of about `elements`, or of one row if that is longer.
 template <class Problem>
 gather_staging plan_gather_staging(const Problem& problem, const device_state& device, int elements) {
   using Element = typename Problem::input;
-  constexpr index_t most_slots = index_t{UINT16_MAX} + 1;
+  constexpr index_t max_slots = index_t{UINT16_MAX} + 1;
   constexpr int sparsest = 8;    // staging reads whole rows, which is a waste if few of their elements are wanted
   constexpr int shortest = 512;  // of a row that makes a tile alone
   const auto& x = problem.x;
@@ -136,7 +136,7 @@ gather_staging plan_gather_staging(const Problem& problem, const device_state& d
   const index_t tile_bytes = block::permute<Element>::storage_bytes(slots);
   const index_t with_table = tile_bytes + rows * y.length * index_t{sizeof(std::uint16_t)};
   if (tile_bytes > device.shared_bytes_per_block) return {};
-  const bool has_table = may_have_table<Problem> && slots <= most_slots && with_table <= device.shared_bytes_per_block;
+  const bool has_table = may_have_table<Problem> && slots <= max_slots && with_table <= device.shared_bytes_per_block;
   return {static_cast<int>(rows), static_cast<int>(has_table ? tile_bytes : 0),
           static_cast<int>(has_table ? with_table : tile_bytes), divisor(y.length)};
 }
@@ -147,17 +147,19 @@ static void launch_staged_gather(gpu_context& call, const Problem& problem, gath
   const int fitting = call.device().shared_bytes_per_block / staging.bytes;
   int threads = 1024;
   while (threads > 256 && threads / 2 * fitting >= 1024) threads /= 2;
-  const bool has_far_table = may_have_table<Problem> && staging.table_offset == 0 && staging.rows == 1;
-  const auto far_table = call.scratch<std::uint32_t>(has_far_table ? problem.y.length : 0);
-  staging.far_table = far_table.get();
+  const bool has_global_table = may_have_table<Problem> && staging.table_offset == 0 && staging.rows == 1;
+  const auto global_table = call.scratch<std::uint32_t>(has_global_table ? problem.y.length : 0);
+  staging.global_table = global_table.get();
   if constexpr (may_have_table<Problem>) {
-    if (has_far_table) for_each_index(call, problem.y.length, fill_far_table<Problem>{problem, staging.far_table});
+    if (has_global_table)
+      for_each_index(call, problem.y.length, fill_global_table<Problem>{problem, staging.global_table});
   }
-  const auto kernel = staging.table_offset > 0 || has_far_table ? staged_gather_kernel<Problem, may_have_table<Problem>>
-                                                                : staged_gather_kernel<Problem, false>;
+  const auto kernel = staging.table_offset > 0 || has_global_table
+                          ? staged_gather_kernel<Problem, may_have_table<Problem>>
+                          : staged_gather_kernel<Problem, false>;
   const index_t tiles = ceil_div<index_t>(problem.x.outer.size, staging.rows);
   const index_t blocks = smaller(tiles, call.resident_blocks(kernel, threads, staging.bytes));
-  call.launch(kernel, {blocks, threads, static_cast<std::size_t>(staging.bytes), has_far_table}, problem, staging);
+  call.launch(kernel, {blocks, threads, static_cast<std::size_t>(staging.bytes), has_global_table}, problem, staging);
 }
 
 }  // namespace heddle::detail

@@ -87,12 +87,13 @@ class band_product {
       }
       // Eight lanes have parts of the same eight sums. At each step a lane keeps half of its sums.
 #pragma unroll
-      for (int kept = quarters; kept > 0; kept /= 2) {
-        const bool is_upper = (lane & 4 * kept) != 0;
+      for (int remaining = quarters; remaining > 0; remaining /= 2) {
+        const bool is_upper = (lane & 4 * remaining) != 0;
 #pragma unroll
-        for (int i = 0; i < kept; ++i) {
-          const float given = is_upper ? squares[i] : squares[kept + i];
-          squares[i] = (is_upper ? squares[kept + i] : squares[i]) + __shfl_xor_sync(all_lanes, given, 4 * kept);
+        for (int i = 0; i < remaining; ++i) {
+          const float given = is_upper ? squares[i] : squares[remaining + i];
+          squares[i] =
+              (is_upper ? squares[remaining + i] : squares[i]) + __shfl_xor_sync(all_lanes, given, 4 * remaining);
         }
       }
       sums[p] += __shfl_sync(all_lanes, squares[0], (lane & 24) + lane % 2 * 4 + lane % 8 / 2);

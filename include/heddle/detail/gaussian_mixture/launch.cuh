@@ -34,19 +34,19 @@ static auto prepare_density(Context& call, const folded_mixture<const Real>& mix
 /// How the statistics go through the points: a run at a time, so that only a run's responsibilities exist at once.
 template <class Real>
 struct statistics_plan {
-  static constexpr index_t least_runs = 8;
-  static constexpr index_t least_run = 1024;
-  static constexpr index_t most_shares = index_t{1} << 23;
+  static constexpr index_t min_runs = 8;
+  static constexpr index_t min_run = 1024;
+  static constexpr index_t max_shares = index_t{1} << 23;
   static constexpr index_t enough_steps = index_t{1} << 17;
-  static constexpr index_t least_slice = 64;
+  static constexpr index_t min_slice = 64;
   static constexpr index_t slices_per_fold = 32;
 
   index_t run, slices;
 
   statistics_plan(index_t points, const mixture_layout& layout) {
     const index_t components = larger<index_t>(layout.components, 1);
-    run = smaller(points, larger(smaller(ceil_div(points, least_runs), most_shares / components), least_run));
-    slices = smaller(ceil_div(run, least_slice),
+    run = smaller(points, larger(smaller(ceil_div(points, min_runs), max_shares / components), min_run));
+    slices = smaller(ceil_div(run, min_slice),
                      ceil_div(enough_steps, components * add_moments<Real>::tiles(layout.dimensions)));
   }
 };
@@ -76,9 +76,9 @@ static void gather_statistics(Context& call, const matrix<const Real>& points, c
     for_each_index(call, moments.steps(), moments);
   }
   do {
-    const index_t kept = larger<index_t>(ceil_div(partials.columns, plan.slices_per_fold), 1);
-    for_each_index(call, layout.size() * kept, fold_slices{partials, kept, statistics});
-    partials.columns = kept;
+    const index_t remaining = larger<index_t>(ceil_div(partials.columns, plan.slices_per_fold), 1);
+    for_each_index(call, layout.size() * remaining, fold_slices{partials, remaining, statistics});
+    partials.columns = remaining;
   } while (partials.columns > 1);
 }
 

@@ -40,7 +40,7 @@ struct weigh_point {
 template <class Real>
 struct add_moments {
   static constexpr int side = 4;
-  static constexpr int most_terms = 32;  // in Real, before a sum moves to double
+  static constexpr int max_terms = 32;  // in Real, before a sum moves to double
 
   scored_points<Real> run;
   matrix<const Real> means;
@@ -99,7 +99,7 @@ struct add_moments {
     double totals[side * side] = {};
     for (index_t p = slice; p < run.points.rows;) {
       Real sums[side * side] = {};
-      for (int term = 0; term < most_terms && p < run.points.rows; ++term, p += partials.columns) {
+      for (int term = 0; term < max_terms && p < run.points.rows; ++term, p += partials.columns) {
         const index_t row = p * run.points.row_stride;
         Real u[2 * side] = {};
         HEDDLE_UNROLL
@@ -129,17 +129,18 @@ struct add_moments {
   }
 };
 
-/// Step (entry, slice below `kept`): adds every kept-th slice to that one, or to the result once one is left.
+/// Step (entry, slice below `remaining`): adds the slices that are `remaining` apart to that one, or to the result once
+/// one is left.
 struct fold_slices {
   matrix<double> partials;
-  index_t kept;
+  index_t remaining;
   strided<double> result;
 
   HEDDLE_HOST_DEVICE void operator()(index_t at) const {
-    const index_t entry = at / kept;
+    const index_t entry = at / remaining;
     double sum = 0;
-    for (index_t slice = at % kept; slice < partials.columns; slice += kept) sum += partials(entry, slice);
-    (kept == 1 ? result[entry] : partials(entry, at % kept)) = sum;
+    for (index_t slice = at % remaining; slice < partials.columns; slice += remaining) sum += partials(entry, slice);
+    (remaining == 1 ? result[entry] : partials(entry, at % remaining)) = sum;
   }
 };
 

@@ -51,7 +51,7 @@ struct staged_coordinate {
   alignas(packet_bytes) Real of_lane[warp_size + 1][packet_size<Real>];
 };
 
-inline constexpr int prefetch_turns = 8;
+inline constexpr int prefetch_rounds = 8;
 
 /// The points of a block, in shared memory if they fit there and otherwise left where they are.
 template <class Real, bool Staged>
@@ -60,7 +60,7 @@ struct points_of_block {
   static constexpr int known_padding = 0;
   const score_problem<Real>* problem;
   staged_coordinate<Real>* staged;
-  Real* discards;  ///< in shared memory: this thread's first, with the others a block apart
+  Real* prefetch_sink;  ///< in shared memory: this thread's first, with the others a block apart
   index_t first;
   int lane;
 
@@ -91,8 +91,8 @@ struct points_of_block {
     constexpr int sectors = Band * sizeof(Real) / 32;
     thread::wait_for_copies();  // of the band before, whose places these take
 #pragma unroll 1
-    for (int turn = 0, at = lane_id(); turn < prefetch_turns && at < columns * sectors; ++turn, at += warp_size) {
-      thread::copy_async<1>(discards + turn * score_threads,
+    for (int turn = 0, at = lane_id(); turn < prefetch_rounds && at < columns * sectors; ++turn, at += warp_size) {
+      thread::copy_async<1>(prefetch_sink + turn * score_threads,
                             band + (at / sectors * stride + at % sectors * (Band / sectors)));
     }
 #endif
@@ -132,7 +132,7 @@ using wide_points = points_of_block<Real, Staged>;
 template <class Real>
 struct alignas(packet_bytes) wide_storage {
   point_score<Real> splits[score_warps][packet_size<Real>][warp_size];
-  Real discards[prefetch_turns * score_threads];
+  Real prefetch_sink[prefetch_rounds * score_threads];
 };
 
 /// In many dimensions, the warps of a block share their points and split the components.
@@ -147,7 +147,7 @@ static __global__ void __launch_bounds__(score_threads, 2)
 
   for (index_t first = blockIdx.x * per_block; first < problem.points.rows; first += gridDim.x * per_block) {
     const wide_points<Real, Staged> points{
-        points_of_block<Real, Staged>{&problem, staged, shared.discards + thread_id(), first, lane}};
+        points_of_block<Real, Staged>{&problem, staged, shared.prefetch_sink + thread_id(), first, lane}};
     points.stage();
     __syncthreads();
     mixture_scores<Real, packet_size<Real>, score_warps> scores{first + lane, thread_id() / warp_size};
@@ -166,12 +166,12 @@ static __global__ void __launch_bounds__(score_threads, 2)
 }
 
 /// Points in space or in the plane leave a row of their band unused.
-constexpr int spared_rows(index_t dimensions) { return dimensions < 4 ? 1 : 0; }
+constexpr int unused_rows(index_t dimensions) { return dimensions < 4 ? 1 : 0; }
 
-template <int Band, int Spared, class Real>
+template <int Band, int Unused, class Real>
 static void launch_narrow_mixture(gpu_context& call, const score_problem<Real>& problem) {
   const index_t blocks = ceil_div<index_t>(problem.points.rows, points_per_warp<Real> * score_warps);
-  call.launch(narrow_mixture_kernel<Real, Band, Spared>, {blocks, score_threads}, problem);
+  call.launch(narrow_mixture_kernel<Real, Band, Unused>, {blocks, score_threads}, problem);
 }
 
 template <index_t Dimensions, class Real>
@@ -182,7 +182,7 @@ static void launch_wide_mixture(gpu_context& call, const score_problem<Real>& pr
   };
   const index_t blocks = ceil_div<index_t>(problem.points.rows, points_per_warp<Real>);
   const std::size_t bytes = bytes_to_stage(problem.density.padded);
-  if constexpr (Dimensions < 0 || bytes_to_stage(Dimensions) > least_shared_bytes) {
+  if constexpr (Dimensions < 0 || bytes_to_stage(Dimensions) > portable_shared_bytes) {
     if (bytes > static_cast<std::size_t>(call.device().shared_bytes_per_block)) {
       call.launch(wide_mixture_kernel<Real, false>, {blocks, score_threads, sizeof(wide_storage<Real>)}, problem);
       return;
@@ -197,10 +197,10 @@ static void run_mixture_scores(gpu_context& call, const score_problem<Real>& pro
   if constexpr (Dimensions > band_product::side) {
     launch_wide_mixture<Dimensions>(call, problem);
   } else if constexpr (Dimensions >= 0) {
-    launch_narrow_mixture<mixture_density<Real>::band_for(Dimensions), spared_rows(Dimensions)>(call, problem);
+    launch_narrow_mixture<mixture_density<Real>::band_for(Dimensions), unused_rows(Dimensions)>(call, problem);
   } else {
     const int padded = problem.density.padded;
-    if (spared_rows(problem.points.columns) > 0) {
+    if (unused_rows(problem.points.columns) > 0) {
       launch_narrow_mixture<4, 1>(call, problem);
     } else if (padded == 4) {
       launch_narrow_mixture<4, 0>(call, problem);

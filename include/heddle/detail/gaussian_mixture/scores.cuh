@@ -74,7 +74,7 @@ struct mixture_scores {
         HEDDLE_UNROLL
         for (int p = 0; p < Count; ++p) joints[p][i] = is_out ? -infinity<Real> : own[p];
       }
-      if (problem.shares.data != nullptr) keep(problem.shares, first, joints);
+      if (problem.shares.data != nullptr) store_joints(problem.shares, first, joints);
       if (problem.labels.data != nullptr) {
         HEDDLE_UNROLL
         for (int p = 0; p < Count; ++p) of[p].relabel(joints[p], first, Splits);
@@ -100,7 +100,7 @@ struct mixture_scores {
 
  private:
   template <int N>
-  HEDDLE_HOST_DEVICE void keep(const matrix<Real>& shares, int first, const Real (&joints)[Count][N]) const {
+  HEDDLE_HOST_DEVICE void store_joints(const matrix<Real>& shares, int first, const Real (&joints)[Count][N]) const {
     HEDDLE_UNROLL
     for (int at = 0; at < Count * N; ++at) {
       const int k = first + at % N * Splits;

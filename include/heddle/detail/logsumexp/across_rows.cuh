@@ -55,16 +55,16 @@ static __global__ void __launch_bounds__(logsumexp_threads)
 
     // The upper half of the levels hand their states to the lower half, until one is left.
     for (int left = depth; left > 1; left = ceil_div(left, 2)) {
-      const int kept = ceil_div(left, 2);
+      const int remaining = ceil_div(left, 2);
 #pragma unroll
-      for (int r = 0; r < Run && kept <= level && level < left; ++r) {
+      for (int r = 0; r < Run && remaining <= level && level < left; ++r) {
         levels[0][r][thread_id()] = states[r].max;
         levels[1][r][thread_id()] = states[r].sum;
       }
       __syncthreads();
 #pragma unroll
-      for (int r = 0; r < Run && level + kept < left; ++r) {
-        states[r].merge({levels[0][r][thread_id() + kept * width], levels[1][r][thread_id() + kept * width]});
+      for (int r = 0; r < Run && level + remaining < left; ++r) {
+        states[r].merge({levels[0][r][thread_id() + remaining * width], levels[1][r][thread_id() + remaining * width]});
       }
     }
     __syncthreads();

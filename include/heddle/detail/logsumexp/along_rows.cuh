@@ -17,9 +17,9 @@ HEDDLE_DEVICE auto push_share(const T* values, index_t count, int lane, Value va
   const int to_boundary = static_cast<int>(-reinterpret_cast<std::uintptr_t>(values) % packet_bytes / sizeof(T));
   const int head = static_cast<int>(smaller<index_t>(to_boundary, count));
   const index_t packets = static_cast<std::uint64_t>(count - head) / wide;
-  const int loose = static_cast<int>(count - packets * wide);
-  const auto loose_position = [&](int i) { return i < head ? i : i + packets * wide; };
-  const T first_loose = lane < loose ? values[loose_position(lane)] : T{};  // in flight with the packets
+  const int leftovers = static_cast<int>(count - packets * wide);
+  const auto leftover_position = [&](int i) { return i < head ? i : i + packets * wide; };
+  const T first_leftover = lane < leftovers ? values[leftover_position(lane)] : T{};  // in flight with the packets
 
   thread::logsumexp_state<real> state;
 #pragma unroll 1
@@ -40,8 +40,9 @@ HEDDLE_DEVICE auto push_share(const T* values, index_t count, int lane, Value va
     state.push(items);
   }
 #pragma unroll 1
-  for (int i = lane + Lanes; i < loose; i += Lanes) state.push(value_of(loose_position(i), values[loose_position(i)]));
-  if (lane < loose) state.push(value_of(loose_position(lane), first_loose));
+  for (int i = lane + Lanes; i < leftovers; i += Lanes)
+    state.push(value_of(leftover_position(i), values[leftover_position(i)]));
+  if (lane < leftovers) state.push(value_of(leftover_position(lane), first_leftover));
   return state;
 }
 

@@ -118,11 +118,11 @@ static void logsumexp_along_rows(gpu_context& call, const Segments& rows, tile<L
 template <int Run, class Segments>
 static void logsumexp_across_rows(gpu_context& call, const Segments& rows, int folds) {
   // A strip of 512 bytes reads whole lines. More is for rows too short to share.
-  constexpr int least_per_thread = 64;
+  constexpr int min_per_thread = 64;
   const index_t runs = rows.x.rows.size * folds / Run;
   const index_t columns = rows.x.columns / folds;
   index_t widest = Run > 1 ? warp_size : logsumexp_threads;
-  while (widest < logsumexp_threads && columns * widest < least_per_thread * logsumexp_threads) widest *= 2;
+  while (widest < logsumexp_threads && columns * widest < min_per_thread * logsumexp_threads) widest *= 2;
   const index_t strips = ceil_div(runs, widest);
   const int width = static_cast<int>(ceil_div(runs, strips));
   const int depth = logsumexp_threads / width;
@@ -131,9 +131,9 @@ static void logsumexp_across_rows(gpu_context& call, const Segments& rows, int f
 
   // Each segment costs a state for every row, so they are the fewest that nearly fill the last wave of blocks.
   const index_t wave = call.resident_blocks(kernel, threads);
-  const index_t most_segments = columns / (index_t{depth} * least_per_thread);
-  index_t segments = smaller(larger<index_t>(wave / strips, 1), most_segments);
-  while (segments < most_segments && 8 * strips * segments < 7 * round_up(strips * segments, wave)) ++segments;
+  const index_t max_segments = columns / (index_t{depth} * min_per_thread);
+  index_t segments = smaller(larger<index_t>(wave / strips, 1), max_segments);
+  while (segments < max_segments && 8 * strips * segments < 7 * round_up(strips * segments, wave)) ++segments;
   split_and_merge(call, rows, folds, segments, depth, [&](const Segments& split) {
     const index_t jobs = strips * split.count;
     call.launch(kernel, {jobs, threads}, split, width, depth, jobs, divisor(strips));

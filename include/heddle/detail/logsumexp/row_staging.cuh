@@ -19,12 +19,12 @@ template <class T>
 row_staging plan_row_staging(index_t length, index_t per_lane, bool dense) {
   constexpr index_t tile_bytes = 16384;
   const index_t row_bytes = length * index_t{sizeof(T)};
-  const index_t most_rows = dense ? larger<index_t>(tile_bytes / row_bytes, 1) : 1;
+  const index_t max_rows = dense ? larger<index_t>(tile_bytes / row_bytes, 1) : 1;
   int lanes = 1;
   while (lanes < warp_size && 2 * lanes * per_lane <= length) lanes *= 2;
-  if (most_rows < logsumexp_threads / warp_size / 2) lanes = logsumexp_threads;
+  if (max_rows < logsumexp_threads / warp_size / 2) lanes = logsumexp_threads;
   const index_t groups = logsumexp_threads / lanes;
-  const index_t rows = larger(groups, most_rows - most_rows % groups);
+  const index_t rows = larger(groups, max_rows - max_rows % groups);
   return {static_cast<int>(rows), lanes, static_cast<std::size_t>(rows * row_bytes + 2 * packet_bytes)};
 }
 

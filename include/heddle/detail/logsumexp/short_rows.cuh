@@ -54,7 +54,7 @@ HEDDLE_DEVICE void reduce_own_rows(const Rows& x, const Results& results, const 
 /// element `begin` of the storage.
 template <class Rows>
 HEDDLE_DEVICE auto reduce_touched_packets(const Rows& x, index_t row, const typename Rows::element* storage, int begin,
-                                          int lanes, int turn) {
+                                          int lanes, int rotation) {
   using real = typename Rows::real;
   constexpr unsigned wide = packet_size<typename Rows::element>;
   const auto length = static_cast<unsigned>(x.columns);
@@ -63,7 +63,7 @@ HEDDLE_DEVICE auto reduce_touched_packets(const Rows& x, index_t row, const type
   thread::logsumexp_state<real> state;
 #pragma unroll 1
   for (unsigned done = (thread_id() & (lanes - 1)) * wide; done < span; done += lanes * wide) {
-    const unsigned at = smaller(done + turn * wide, done + turn * wide - span);
+    const unsigned at = smaller(done + rotation * wide, done + rotation * wide - span);
     const auto raw = thread::packet<typename Rows::element>::load(storage + (begin - lead + at));
     // Bit k says whether element k lies in the row.
     const unsigned inside = (at == 0 ? ~0U << lead : ~0U) & ((1U << smaller(lead + length - at, wide)) - 1);
@@ -89,8 +89,8 @@ static __global__ void __launch_bounds__(logsumexp_threads)
   const int group = thread_id() / staging.lanes;
   const int groups = logsumexp_threads / staging.lanes;
   // Neighbouring groups start at different packets of their rows, and so in different banks.
-  const int turn = group * (staging.lanes - length / packet_size<T>) % 8 & 7;
-  const int own_turn = turn * packet_size<T> < length ? turn : 0;
+  const int rotation = group * (staging.lanes - length / packet_size<T>) % 8 & 7;
+  const int own_rotation = rotation * packet_size<T> < length ? rotation : 0;
 
   for_each_staged_tile(x, staging, mover, [&](index_t first, int rows) {
     const T* tile = mover.tile();
@@ -109,7 +109,7 @@ static __global__ void __launch_bounds__(logsumexp_threads)
       const int row = smaller(done + group, rows - 1);
       const int begin = static_cast<int>(mover.tile() - storage) + row * length;
       const auto state =
-          warp::logsumexp(reduce_touched_packets(x, first + row, storage, begin, staging.lanes, own_turn),
+          warp::logsumexp(reduce_touched_packets(x, first + row, storage, begin, staging.lanes, own_rotation),
                           warp::lane_group{staging.lanes});
       if (row == done + group && (thread_id() & (staging.lanes - 1)) == 0)
         results.template write<true>(first + row, state);

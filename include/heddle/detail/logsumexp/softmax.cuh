@@ -7,11 +7,11 @@
 namespace heddle::detail {
 
 /// One lane's positions in a staged row: every `lanes`-th, from a start that puts neighbouring groups in other banks.
-struct lane_walk {
+struct lane_positions {
   static constexpr int batch = 8;
   int length, lanes, lane, start;
 
-  HEDDLE_DEVICE lane_walk(int length, int lanes)
+  HEDDLE_DEVICE lane_positions(int length, int lanes)
       : length(length),
         lanes(lanes),
         lane(thread_id() & (lanes - 1)),
@@ -67,44 +67,44 @@ static __global__ void __launch_bounds__(logsumexp_threads, sizeof(typename Rows
   using real = typename Rows::real;
   auto& shared = block::dynamic_storage<staged_softmax_storage<T>>();
   block::permute<T> mover(shared.rows);
-  const lane_walk walk(static_cast<int>(x.columns), staging.lanes);
+  const lane_positions share(static_cast<int>(x.columns), staging.lanes);
 
   for_each_staged_tile(x, staging, mover, [&](index_t first, int rows) {
 #pragma unroll 1
     for (int done = 0; done < rows; done += logsumexp_threads / staging.lanes) {
       const int row = done + thread_id() / staging.lanes;
-      T* values = mover.tile() + row * walk.length;
+      T* values = mover.tile() + row * share.length;
       thread::logsumexp_state<real> state;
       if (row < rows) {
-        walk.for_each(x, first + row, values,
-                      [&](const int* /*positions*/, const real(&items)[lane_walk::batch]) { state.push(items); });
+        share.for_each(x, first + row, values,
+                       [&](const int* /*positions*/, const real(&items)[lane_positions::batch]) { state.push(items); });
       }
       state = staging.lanes > warp_size ? softmax_merger<real>::merge(shared.merge, state)
                                         : warp::logsumexp(state, warp::lane_group{staging.lanes});
       if (row >= rows) continue;
       const auto normalize = state.template normalizer<Log>();
-      walk.for_each(x, first + row, values, [&](const int* positions, const real* items) {
+      share.for_each(x, first + row, values, [&](const int* positions, const real* items) {
 #pragma unroll
-        for (int k = 0; k < lane_walk::batch; ++k) {
+        for (int k = 0; k < lane_positions::batch; ++k) {
           if (positions[k] >= 0) values[positions[k]] = convert<T>(normalize(items[k]));
         }
       });
     }
     __syncthreads();
-    mover.store(y[first].data, rows * walk.length);
+    mover.store(y[first].data, rows * share.length);
   });
 }
 
 /// Launches it and returns true, if the rows are contiguous and fit.
 template <bool Log, class Rows, class T>
 static bool try_staged_softmax(gpu_context& call, const Rows& x, const row_set<T>& y) {
-  constexpr index_t least_lone_bytes = 4096;  // of a row that makes a tile alone
+  constexpr index_t min_single_row_bytes = 4096;  // of a row that makes a tile alone
   constexpr index_t long_row = 16384;  // a few such are better split over the device, and read again from its cache
   const bool dense = x.rows.has_step(x.columns) && y.rows.has_step(x.columns);
   const row_staging staging = plan_row_staging<T>(x.columns, sizeof(T) <= 4 ? 16 : 8, dense);
   const std::size_t bytes = staging.bytes + sizeof(typename softmax_merger<typename Rows::real>::storage);
   if (x.stride != 1 || y.stride != 1 || bytes > static_cast<std::size_t>(call.device().shared_bytes_per_block) ||
-      (!dense && x.columns * index_t{sizeof(T)} < least_lone_bytes) ||
+      (!dense && x.columns * index_t{sizeof(T)} < min_single_row_bytes) ||
       (x.columns >= long_row && x.rows.size < call.device().multiprocessors / 4)) {
     return false;
   }

@@ -17,7 +17,7 @@ void for_each_distance(const Pairs& pairs, index_t b, index_t i, Visit visit) {
   const auto these = pairs.p[b];
   const auto those = pairs.q[b];
   for (index_t j = 0; j < those.rows; ++j) {
-    if constexpr (measures_in_space<metric>) {
+    if constexpr (is_3d_metric<metric>) {
       const auto gap = [&](int k) {
         return k < these.columns ? convert<real>(these(i, k)) - convert<real>(those(j, k)) : real{0};
       };

@@ -11,11 +11,11 @@ namespace heddle::detail {
 inline constexpr int distance_threads = 256;
 
 /// One running sum in float keeps the promised accuracy up to this many dimensions.
-inline constexpr index_t long_sum = 128;
+inline constexpr index_t max_running_sum = 128;
 
 template <class Pairs>
 inline constexpr bool promises_accuracy =
-    std::is_same_v<typename Pairs::real, float> && adds_up<typename Pairs::metric_type>;
+    std::is_same_v<typename Pairs::real, float> && is_additive<typename Pairs::metric_type>;
 
 template <class Pairs, int Rows, int Columns>
 struct direct_engine {
@@ -23,7 +23,7 @@ struct direct_engine {
   template <int Run>
   using tile = block::distance_tile<real, Rows, Columns, Run>;
   using storage = typename tile<1>::storage;
-  static constexpr bool learns = false;  ///< whether a block's earlier tiles guide its later ones
+  static constexpr bool is_persistent = false;  ///< whether a block should take many tiles, which guide its later ones
   static constexpr int rows = Rows;
   static constexpr int columns = Columns;
 
@@ -37,7 +37,8 @@ struct direct_engine {
     return own_bytes <= 256 ? 2 : 1;
   }();
 
-  static constexpr int walking_blocks = smaller(blocks, 2);  ///< the same, for a kernel that keeps a state for each row
+  static constexpr int row_kernel_blocks =
+      smaller(blocks, 2);  ///< the same, for a kernel that keeps a state for each row
 
   Pairs pairs;
 
@@ -52,9 +53,9 @@ struct direct_engine {
       const auto for_each = [](auto visit) { for_each_cell<tile<Run>::own_rows, tile<Run>::own_columns>(visit); };
       for_each([&](int r, int c) { own[r][c] = 0; });
 #pragma unroll 1
-      for (index_t first = 0; first < these.columns; first += long_sum) {
+      for (index_t first = 0; first < these.columns; first += max_running_sum) {
         auto span = these.from(0, first);
-        span.columns = smaller(span.columns, long_sum);
+        span.columns = smaller(span.columns, max_running_sum);
         typename tile<Run>::distances part;
         tile<Run>::compute(shared, span, those.from(0, first), terms_of<typename Pairs::metric_type>{}, part);
         for_each([&](int r, int c) { own[r][c] += part[r][c]; });

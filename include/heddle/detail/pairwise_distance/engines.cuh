@@ -1,37 +1,40 @@
 #pragma once
 
 #include <heddle/core/options.cuh>
-#include <heddle/detail/pairwise_distance/expanded_engine.cuh>
+#include <heddle/detail/pairwise_distance/tensor_core_engine.cuh>
 
 namespace heddle::detail {
 
 // The tuning table. Tensor cores need enough dimensions to repay their passes, and more than a few points; past
-// long_sum dimensions they are taken anyway, because a plain running sum would lose the promised accuracy.
-inline constexpr index_t least_expanded_dimensions = 32;
+// max_running_sum dimensions they are taken anyway, because a plain running sum would lose the promised accuracy.
+inline constexpr index_t min_tensor_core_dimensions = 32;
 inline constexpr index_t few_points = 32;
 
 /// The most adjacent columns that a thread can hold.
 template <class Engine>
 inline constexpr int widest_run = Engine::columns % 128 == 0 ? 4 : 1;
 
-/// Calls run(engine) and returns true, if the expanded engine suits. Dimensions is the points' if the view's type fixes
-/// it, else -1. `takes_root` says whether the caller will take the root of what the metric gives.
+/// Calls run(engine) and returns true, if the tensor-core engine suits. Dimensions is the points' if the view's type
+/// fixes it, else -1. `takes_root` says whether the caller will take the root of what the metric gives.
 template <index_t Dimensions, class Pairs, class Run>
-static bool try_expanded_engine([[maybe_unused]] gpu_context& call, [[maybe_unused]] const Pairs& pairs,
-                                [[maybe_unused]] bool takes_root, [[maybe_unused]] Run run) {
+static bool try_tensor_core_engine([[maybe_unused]] gpu_context& call, [[maybe_unused]] const Pairs& pairs,
+                                   [[maybe_unused]] bool takes_root, [[maybe_unused]] Run run) {
   using metric = typename Pairs::metric_type;
-  if constexpr (promises_accuracy<Pairs> && (Dimensions < 0 || Dimensions >= least_expanded_dimensions)) {
-    using engine = expanded_engine<Pairs>;
-    constexpr int most_other_bytes = 34 * 1024;  // what a kernel keeps beside its engine
+  if constexpr (promises_accuracy<Pairs> && (Dimensions < 0 || Dimensions >= min_tensor_core_dimensions)) {
+    using engine = tensor_core_engine<Pairs>;
+    constexpr int max_other_bytes = 34 * 1024;  // what a kernel keeps beside its engine
     const index_t dimensions = pairs.p.first.columns;
     const index_t points = smaller(pairs.p.first.rows, pairs.q.first.rows);
-    if (points == 0 || dimensions < least_expanded_dimensions || (points <= few_points && dimensions <= long_sum) ||
-        call.device().shared_bytes_per_block < int{sizeof(typename engine::storage)} + most_other_bytes) {
+    if (points == 0 || dimensions < min_tensor_core_dimensions ||
+        (points <= few_points && dimensions <= max_running_sum) ||
+        call.device().shared_bytes_per_block < int{sizeof(typename engine::storage)} + max_other_bytes) {
       return false;
     }
-    const float least_share = engine::least_share_for(dimensions, takes_root || std::is_same_v<metric, euclidean>);
-    with_split_points(call, pairs.p, pairs.q, engine::expands,
-                      [&](const split_points& p, const split_points& q) { run(engine{pairs, p, q, least_share}); });
+    const float cancellation_threshold =
+        engine::cancellation_threshold_for(dimensions, takes_root || std::is_same_v<metric, euclidean>);
+    with_split_points(call, pairs.p, pairs.q, engine::expands, [&](const split_points& p, const split_points& q) {
+      run(engine{pairs, p, q, cancellation_threshold});
+    });
     return true;
   } else {
     return false;
@@ -46,9 +49,9 @@ direct_engine<Pairs, Rows, Columns> direct_engine_for(const Pairs& pairs, tile<R
 /// The same for either engine that keeps a long sum accurate. The second is for GPUs with little shared memory.
 template <index_t Dimensions, class Pairs, class Run>
 static bool try_wide_engines(gpu_context& call, const Pairs& pairs, bool takes_root, Run run) {
-  if (try_expanded_engine<Dimensions>(call, pairs, takes_root, run)) return true;
-  if constexpr (promises_accuracy<Pairs> && (Dimensions < 0 || Dimensions > long_sum)) {
-    if (pairs.p.first.columns > long_sum) {
+  if (try_tensor_core_engine<Dimensions>(call, pairs, takes_root, run)) return true;
+  if constexpr (promises_accuracy<Pairs> && (Dimensions < 0 || Dimensions > max_running_sum)) {
+    if (pairs.p.first.columns > max_running_sum) {
       run(direct_engine_for(pairs, tile<64, 64>{}));
       return true;
     }
@@ -56,7 +59,7 @@ static bool try_wide_engines(gpu_context& call, const Pairs& pairs, bool takes_r
   return false;
 }
 
-/// Calls run(engine) for a kernel that walks along the rows.
+/// Calls run(engine) for a kernel that reduces or selects along the rows.
 template <index_t Dimensions, class Pairs, class Tile, class Run>
 static void with_row_engine(gpu_context& call, const Pairs& pairs, Tile choice, bool takes_root, Run run) {
   if constexpr (is_absent<Tile>) {
@@ -73,12 +76,12 @@ struct strip_plan {
   template <class Engine>
   strip_plan(const gpu_context& call, const Engine& engine)
       : strips(ceil_div<index_t>(engine.pairs.p.first.rows, Engine::rows)) {
-    constexpr index_t most_span_columns = index_t{1} << 30;
-    constexpr index_t least_span_columns = 2048;
+    constexpr index_t max_span_columns = index_t{1} << 30;
+    constexpr index_t min_span_columns = 2048;
     const index_t all_strips = engine.pairs.p.batch.size * strips;
     const index_t columns = engine.pairs.q.first.rows;
-    const index_t wanted = ceil_div<index_t>(4 * Engine::walking_blocks * call.device().multiprocessors, all_strips);
-    span_columns = round_up<index_t>(smaller(larger(ceil_div(columns, wanted), least_span_columns), most_span_columns),
+    const index_t wanted = ceil_div<index_t>(4 * Engine::row_kernel_blocks * call.device().multiprocessors, all_strips);
+    span_columns = round_up<index_t>(smaller(larger(ceil_div(columns, wanted), min_span_columns), max_span_columns),
                                      Engine::columns);
     spans = larger<index_t>(ceil_div(columns, span_columns), 1);
     jobs = all_strips * spans;

@@ -52,7 +52,7 @@ struct selection_storage {
 
 /// A block walks along a span of a strip, and each warp keeps a list for each of its rows.
 template <class Engine, class Selection>
-static __global__ void __launch_bounds__(distance_threads, tuned_blocks(Engine::walking_blocks))
+static __global__ void __launch_bounds__(distance_threads, min_blocks_per_sm(Engine::row_kernel_blocks))
     select_nearest_kernel(index_t first_job, const __grid_constant__ Engine engine,
                           const __grid_constant__ Selection selection, strip_plan plan) {
   using tile = typename Engine::template tile<1>;  // so that the lanes offer their columns in order

@@ -15,7 +15,7 @@ namespace heddle::detail {
 struct any_metric {};
 template <class Option>
 inline constexpr bool has_key<any_metric, Option> =
-    folds_coordinates<Option> || measures_in_space<Option> || is_one_of<Option, hamming, cosine, correlation>;
+    folds_coordinates<Option> || is_3d_metric<Option> || is_one_of<Option, hamming, cosine, correlation>;
 
 template <class T, class Metric>
 struct point_pairs {
@@ -78,7 +78,7 @@ struct pair_arguments {
     } else if constexpr (is_one_of<Metric, orthorhombic_box, triclinic_box>) {
       call.require(metric.is_valid(), "the box must have a positive volume");
     }
-    call.require(!measures_in_space<Metric> || p.extents[-1] <= 3, p, " has more than the 3 dimensions of a box");
+    call.require(!is_3d_metric<Metric> || p.extents[-1] <= 3, p, " has more than the 3 dimensions of a box");
   }
 };
 

@@ -31,7 +31,7 @@ struct row_reduction {
 
 /// A block walks along a span of a strip, and each thread reduces its own distances of each row.
 template <class Engine, class Reduction>
-static __global__ void __launch_bounds__(distance_threads, tuned_blocks(Engine::walking_blocks))
+static __global__ void __launch_bounds__(distance_threads, min_blocks_per_sm(Engine::row_kernel_blocks))
     reduce_distances_kernel(index_t first_job, const __grid_constant__ Engine engine,
                             const __grid_constant__ Reduction reduction, strip_plan plan) {
   constexpr int run = widest_run<Engine>;

@@ -4,12 +4,12 @@
 #include <heddle/block/storage.cuh>
 #include <heddle/detail/common/tile_grid.cuh>
 #include <heddle/detail/pairwise_distance/engines.cuh>
-#include <heddle/detail/pairwise_distance/in_space.cuh>
+#include <heddle/detail/pairwise_distance/store_3d.cuh>
 
 namespace heddle::detail {
 
 template <class Engine, class D, class Epilogue, int Run>
-static __global__ void __launch_bounds__(distance_threads, tuned_blocks(Engine::blocks))
+static __global__ void __launch_bounds__(distance_threads, min_blocks_per_sm(Engine::blocks))
     store_distances_kernel(const __grid_constant__ Engine engine, const __grid_constant__ matrix_set<D> d,
                            const __grid_constant__ Epilogue epilogue, tile_grid<Engine::rows, Engine::columns> tiles) {
   using tile = typename Engine::template tile<Run>;
@@ -31,9 +31,10 @@ template <class Engine, class D, class Epilogue>
 static void store_distances(gpu_context& call, const Engine& engine, const matrix_set<D>& d, const Epilogue& epilogue) {
   constexpr int run = widest_run<Engine>;
   const tile_grid<Engine::rows, Engine::columns> tiles(d);
-  // Blocks that learn from their tiles stay for many.
-  const index_t blocks =
-      Engine::learns ? smaller<index_t>(tiles.size(), Engine::blocks * call.device().multiprocessors) : tiles.size();
+  // A persistent block takes many tiles, and adapts to what it finds in them.
+  const index_t blocks = Engine::is_persistent
+                             ? smaller<index_t>(tiles.size(), Engine::blocks * call.device().multiprocessors)
+                             : tiles.size();
   call.launch(d.rows_align_to(run) ? store_distances_kernel<Engine, D, Epilogue, run>
                                    : store_distances_kernel<Engine, D, Epilogue, 1>,
               {blocks, distance_threads, sizeof(typename Engine::storage)}, engine, d, epilogue, tiles);
@@ -53,11 +54,11 @@ static void run_pairwise_distance(gpu_context& call, const Pairs& pairs, const m
     store(direct_engine_for(pairs, choice));
   } else {
     constexpr bool may_be_many = (Dimensions < 0 || Dimensions > few_dimensions) && sizeof(typename Pairs::real) == 4 &&
-                                 !measures_in_space<typename Pairs::metric_type>;
+                                 !is_3d_metric<typename Pairs::metric_type>;
     if (try_wide_engines<Dimensions>(call, pairs, /*takes_root=*/false, store)) return;
-    if constexpr (Dimensions < 0 || Dimensions == space_tile::dimensions) {
-      if (d.first.columns > few_columns && suits_space_tile(pairs, d)) {
-        store_in_space(call, pairs, d, epilogue);
+    if constexpr (Dimensions < 0 || Dimensions == tile_3d::dimensions) {
+      if (d.first.columns > few_columns && suits_tile_3d(pairs, d)) {
+        store_3d(call, pairs, d, epilogue);
         return;
       }
     }

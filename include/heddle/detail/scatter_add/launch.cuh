@@ -44,12 +44,12 @@ static void with_scatter_matrix(Context& call, const Edges& edges, index_t count
 /// that would take too many products.
 template <index_t Features, bool OnGpu, class Context, class T, class Y, class Index>
 static bool scatter_slices(Context& call, line_set<const T> x, line_set<Y> y, const slice_edges<Index>& edges) {
-  constexpr index_t most_products = 64;
+  constexpr index_t max_products = 64;
   if (y.outer.size > y.inner.size) {
     std::swap(x.outer, x.inner);
     std::swap(y.outer, y.inner);
   }
-  if (x.inner.rank > 1 || y.inner.rank > 1 || y.outer.size > most_products) return false;
+  if (x.inner.rank > 1 || y.inner.rank > 1 || y.outer.size > max_products) return false;
   with_scatter_matrix<Features, OnGpu, T, Y>(call, edges, x.length, y.length, [&](auto add) {
     for (index_t o = 0; o < y.outer.size; ++o) {
       add({x.line(o, 0).data, x.length, x.inner.size, x.stride, x.inner.stride[0]},

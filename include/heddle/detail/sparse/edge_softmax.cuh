@@ -57,8 +57,8 @@ struct edge_softmax_storage {
 
 template <class Problem, int Lanes>
 static __global__ void __launch_bounds__(sparse_threads, sizeof(typename Problem::real) == 8 ? 2 : 0)
-    edge_softmax_by_tiles_kernel(const __grid_constant__ Problem problem, graph_partition partition,
-                                 partial_rows<typename Problem::state> partials, index_t slices) {
+    edge_softmax_merge_path_kernel(const __grid_constant__ Problem problem, graph_partition partition,
+                                   row_carries<typename Problem::state> carries, index_t slices) {
   using storage = edge_softmax_storage<Problem, Lanes>;
   auto& shared = block::dynamic_storage<storage>();
   if (partition.is_broken()) return;
@@ -75,7 +75,7 @@ static __global__ void __launch_bounds__(sparse_threads, sizeof(typename Problem
         [](index_t /*row*/, index_t /*edge*/, int /*column*/) { return 1.F; },
         [&](index_t edge, int /*column*/) { return scores(edge); },
         [&](int row, const auto& states) {
-          if (!partials.keep(t, tile, row, slice, states)) shared.states[row][lane] = states[0];
+          if (!carries.store_if_carried(t, tile, row, slice, states)) shared.states[row][lane] = states[0];
         });
     tile.share_rows();
     __syncthreads();
@@ -91,22 +91,22 @@ static __global__ void __launch_bounds__(sparse_threads, sizeof(typename Problem
 template <class Problem>
 static __global__ void __launch_bounds__(sparse_threads)
     edge_softmax_join_kernel(const __grid_constant__ Problem problem, graph_partition partition,
-                             partial_rows<typename Problem::state> partials) {
+                             row_carries<typename Problem::state> carries) {
   if (partition.tiles == 0 || partition.is_broken()) {
     edge_softmax_by_rows(problem);
     return;
   }
-  partials.join(problem.rows, partition, logsumexp_reducer<typename Problem::real>{},
-                [&](index_t t, index_t /*row*/, const auto& slice, const auto& states) {
-                  slice.for_each([&](int i) { partials.of(false)(t, slice.feature(i)) = states[i]; });
-                });
+  carries.join(problem.rows, partition, logsumexp_reducer<typename Problem::real>{},
+               [&](index_t t, index_t /*row*/, const auto& slice, const auto& states) {
+                 slice.for_each([&](int i) { carries.of(false)(t, slice.feature(i)) = states[i]; });
+               });
 }
 
 /// A warp finishes the edges of a tile's first or last row.
 template <class Problem>
 static __global__ void __launch_bounds__(sparse_threads)
     edge_softmax_ends_kernel(const __grid_constant__ Problem problem, graph_partition partition,
-                             partial_rows<typename Problem::state> partials, divisor by_heads) {
+                             row_carries<typename Problem::state> carries, divisor by_heads) {
   if (partition.is_broken()) return;
   const auto& offsets = problem.rows.offsets;
   for_each_warp_job(2 * partition.tiles, [&](index_t job) {
@@ -116,7 +116,7 @@ static __global__ void __launch_bounds__(sparse_threads)
     if (row == problem.rows.size() || (job % 2 == 1 && start.row == stop.row)) return;
     const index_t begin = larger<index_t>(offsets[row], start.edge);
     const index_t count = (smaller<index_t>(offsets[row + 1], stop.edge) - begin) * problem.y.columns;
-    const auto* states = &partials.of(false)(partition.tile_of(problem.rows, row, offsets[row + 1]), 0);
+    const auto* states = &carries.of(false)(partition.tile_of(problem.rows, row, offsets[row + 1]), 0);
     for (index_t i = lane_id(); i < count; i += warp_size) {
       const auto [edge, head] = by_heads.divide(i);
       problem.normalize(begin + edge, head, states[head]);
@@ -125,20 +125,20 @@ static __global__ void __launch_bounds__(sparse_threads)
 }
 
 template <int Lanes, class Problem>
-static void edge_softmax_by_tiles(gpu_context& call, const Problem& problem) {
+static void edge_softmax_merge_path(gpu_context& call, const Problem& problem) {
   using storage = edge_softmax_storage<Problem, Lanes>;
-  static_assert(sizeof(storage) <= least_shared_bytes);
+  static_assert(sizeof(storage) <= portable_shared_bytes);
   const index_t heads = problem.y.columns;
   const auto scratch = partition_graph(call, problem.rows, storage::tile_type::capacity);
   const graph_partition partition = scratch.get();
   const auto states = call.scratch<typename Problem::state>(2 * partition.tiles * heads);
-  const partial_rows<typename Problem::state> partials{states.get(), heads};
+  const row_carries<typename Problem::state> carries{states.get(), heads};
   const index_t slices = ceil_div<index_t>(heads, Lanes);
-  call.launch(edge_softmax_by_tiles_kernel<Problem, Lanes>, {partition.tiles * slices, sparse_threads, sizeof(storage)},
-              problem, partition, partials, slices);
-  call.launch(edge_softmax_join_kernel<Problem>, warp_grid(partition.tiles * partials.slices()), problem, partition,
-              partials);
-  call.launch(edge_softmax_ends_kernel<Problem>, warp_grid(2 * partition.tiles), problem, partition, partials,
+  call.launch(edge_softmax_merge_path_kernel<Problem, Lanes>,
+              {partition.tiles * slices, sparse_threads, sizeof(storage)}, problem, partition, carries, slices);
+  call.launch(edge_softmax_join_kernel<Problem>, warp_grid(partition.tiles * carries.slices()), problem, partition,
+              carries);
+  call.launch(edge_softmax_ends_kernel<Problem>, warp_grid(2 * partition.tiles), problem, partition, carries,
               divisor(heads));
 }
 
@@ -151,13 +151,13 @@ static void run_edge_softmax(gpu_context& call, const checked_rows<Offset>& rows
   const problem_type problem{rows, scores, y};
   if (rows.edge_count <= small_graph_edges) {
     call.launch(edge_softmax_join_kernel<problem_type>, warp_grid(rows.size() * y.columns), problem, graph_partition{},
-                partial_rows<typename problem_type::state>{});
+                row_carries<typename problem_type::state>{});
   } else if constexpr (Heads >= 0) {
-    edge_softmax_by_tiles<Heads == 1 ? 1 : many_lanes>(call, problem);
+    edge_softmax_merge_path<Heads == 1 ? 1 : many_lanes>(call, problem);
   } else if (y.columns == 1) {
-    edge_softmax_by_tiles<1>(call, problem);
+    edge_softmax_merge_path<1>(call, problem);
   } else {
-    edge_softmax_by_tiles<many_lanes>(call, problem);
+    edge_softmax_merge_path<many_lanes>(call, problem);
   }
 }
 

@@ -6,10 +6,10 @@
 
 namespace heddle::detail {
 
-/// The states of the rows that may span tiles: for each tile its first row's, and its last row's. If those are the same
-/// row, only the latter is kept.
+/// The carry-ins and carry-outs of merge path. These are the states of the rows that may span tiles: for each tile its
+/// first row's, and its last row's. If those are the same row, only the latter is kept.
 template <class State>
-struct partial_rows {
+struct row_carries {
   using slice = feature_slice<4, false>;
 
   State* states;  ///< [tiles, 2, features]
@@ -19,10 +19,10 @@ struct partial_rows {
     return {states + (last ? features : 0), 0, features, 2 * features, 1};
   }
 
-  /// Keeps a row of a tile if it is the first or the last, and returns whether it is.
+  /// Stores a row of a tile if it is the first or the last, and returns whether it is.
   template <class Tile, class Slice>
-  HEDDLE_DEVICE bool keep(index_t t, const Tile& tile, int row, const Slice& part,
-                          const State (&own)[Slice::items]) const {
+  HEDDLE_DEVICE bool store_if_carried(index_t t, const Tile& tile, int row, const Slice& part,
+                                      const State (&own)[Slice::items]) const {
     if (row > 0 && row < tile.rows() - 1) return false;
     State* to = &of(row == tile.rows() - 1)(t, 0);
     part.for_each([&](int i) { to[part.feature(i)] = own[i]; });

@@ -16,7 +16,7 @@ inline constexpr index_t small_graph_edges = 16384;
 /// Where each block::csr_tile of a graph starts.
 struct graph_partition {
   static constexpr int threads = 1024;
-  static constexpr int most_blocks = sparse_threads;
+  static constexpr int max_blocks = sparse_threads;
 
   index_t tiles;
   int items;  ///< in each tile
@@ -74,7 +74,7 @@ class HEDDLE_PER_MODULE partition_scratch {
       : items_(items),
         tiles_(ceil_div<index_t>(rows.size() + rows.edge_count, items)),
         blocks_(smaller<index_t>(ceil_div<index_t>(rows.offsets.size, graph_partition::threads),
-                                 graph_partition::most_blocks)),
+                                 graph_partition::max_blocks)),
         memory_(call.scratch<block::csr_position>(tiles_ + 1 + ceil_div<index_t>(blocks_, flags_per_position))) {}
 
   [[nodiscard]] graph_partition get() const {

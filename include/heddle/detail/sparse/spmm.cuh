@@ -2,7 +2,7 @@
 
 #include <heddle/core/gpu_context.cuh>
 #include <heddle/core/options.cuh>
-#include <heddle/detail/sparse/spmm_by_tiles.cuh>
+#include <heddle/detail/sparse/spmm_merge_path.cuh>
 
 namespace heddle::detail {
 
@@ -30,7 +30,7 @@ inline int even_tile_items(index_t items, index_t slices, index_t wave, int capa
 }
 
 template <int Capacity, int Lanes, class Problem>
-static void spmm_by_tiles(gpu_context& call, const Problem& problem) {
+static void spmm_merge_path(gpu_context& call, const Problem& problem) {
   using state = typename Problem::state;
   constexpr int items = spmm_items<Problem>;
   const index_t features = problem.y.columns;
@@ -42,20 +42,21 @@ static void spmm_by_tiles(gpu_context& call, const Problem& problem) {
       partition_graph(call, problem.rows, even_tile_items(problem.rows.size() + edges, slices, wave, Capacity));
   const graph_partition partition = scratch.get();
   const auto states = call.scratch<state>(2 * partition.tiles * features);
-  const partial_rows<state> partials{states.get(), features};
-  const bool keeps_scales = gathers<decltype(problem.scale)> && slices > 2 && edges <= problem.y.rows * features;
-  const auto scales = call.scratch<typename Problem::real>(keeps_scales ? edges : 0);
-  call.require(partition.tiles <= grid::most_blocks, "the graph has more tiles than the limit of ", grid::most_blocks);
+  const row_carries<state> carries{states.get(), features};
+  const bool caches_scales =
+      reads_at_random<decltype(problem.scale)> && slices > 2 && edges <= problem.y.rows * features;
+  const auto scales = call.scratch<typename Problem::real>(caches_scales ? edges : 0);
+  call.require(partition.tiles <= grid::max_blocks, "the graph has more tiles than the limit of ", grid::max_blocks);
 
   grid size{partition.tiles, sparse_threads, sizeof(spmm_storage<Problem, Capacity, Lanes>)};
-  for (index_t first = 0; first < slices; first += size.layers) {
-    size.layers = keeps_scales && first == 0 ? 1 : static_cast<int>(smaller(slices - first, grid::most_layers));
-    call.launch(packed ? spmm_by_tiles_kernel<Problem, Capacity, Lanes, true>
-                       : spmm_by_tiles_kernel<Problem, Capacity, Lanes, false>,
-                size.dependent(), first, problem, partition, partials, scales.get());
+  for (index_t first = 0; first < slices; first += size.blocks_y) {
+    size.blocks_y = caches_scales && first == 0 ? 1 : static_cast<int>(smaller(slices - first, grid::max_blocks_y));
+    call.launch(packed ? spmm_merge_path_kernel<Problem, Capacity, Lanes, true>
+                       : spmm_merge_path_kernel<Problem, Capacity, Lanes, false>,
+                size.dependent(), first, problem, partition, carries, scales.get());
   }
-  call.launch(spmm_join_kernel<Problem>, warp_grid(partition.tiles * partials.slices()).dependent(), problem, partition,
-              partials, divisor(warp_slice::count(features)));
+  call.launch(spmm_join_kernel<Problem>, warp_grid(partition.tiles * carries.slices()).dependent(), problem, partition,
+              carries, divisor(warp_slice::count(features)));
 }
 
 /// Features is the width of problem.x if the view's type fixes it, else -1.
@@ -66,21 +67,21 @@ static void run_spmm(gpu_context& call, const Problem& problem, Tile /*tile*/) {
     constexpr int wide = packet_size<typename Problem::element>;
     static_assert(Tile::second % wide == 0 && is_lane_group<Tile::second / wide>,
                   "heddle::spmm: a tile's features must be 16 bytes times a power of two up to 32");
-    spmm_by_tiles<Tile::first, lanes_to_cover(Tile::second / items)>(call, problem);
+    spmm_merge_path<Tile::first, lanes_to_cover(Tile::second / items)>(call, problem);
   } else if (problem.rows.edge_count <= small_graph_edges) {
     const index_t slices = warp_slice::count(problem.y.columns);
     call.launch(moves_in_packets(problem, warp_slice::items) ? spmm_by_rows_kernel<Problem, true>
                                                              : spmm_by_rows_kernel<Problem, false>,
                 warp_grid(problem.y.rows * slices, /*threads=*/64), problem, divisor(slices));
   } else if constexpr (Features >= 0) {
-    spmm_by_tiles<default_spmm_capacity, spmm_lanes(ceil_div(Features, items))>(call, problem);
+    spmm_merge_path<default_spmm_capacity, spmm_lanes(ceil_div(Features, items))>(call, problem);
   } else {
     const int lanes = spmm_lanes(ceil_div(problem.y.columns, items));
-    if (lanes == 1) spmm_by_tiles<default_spmm_capacity, 1>(call, problem);
-    if (lanes == 4) spmm_by_tiles<default_spmm_capacity, 4>(call, problem);
-    if (lanes == 8) spmm_by_tiles<default_spmm_capacity, 8>(call, problem);
-    if (lanes == 16) spmm_by_tiles<default_spmm_capacity, 16>(call, problem);
-    if (lanes == 32) spmm_by_tiles<default_spmm_capacity, 32>(call, problem);
+    if (lanes == 1) spmm_merge_path<default_spmm_capacity, 1>(call, problem);
+    if (lanes == 4) spmm_merge_path<default_spmm_capacity, 4>(call, problem);
+    if (lanes == 8) spmm_merge_path<default_spmm_capacity, 8>(call, problem);
+    if (lanes == 16) spmm_merge_path<default_spmm_capacity, 16>(call, problem);
+    if (lanes == 32) spmm_merge_path<default_spmm_capacity, 32>(call, problem);
   }
 }
 

@@ -8,16 +8,16 @@
 namespace heddle::detail {
 
 /// Some of cuBLAS's kernels put the batch on a short axis of their grid.
-inline constexpr index_t most_planes_per_product = 32768;
+inline constexpr index_t max_planes_per_product = 32768;
 
 /// From this order, three TF32 products of split operands beat one product in float.
-inline constexpr index_t least_split_order = 256;
+inline constexpr index_t min_split_order = 256;
 
 /// How many planes' tails a contraction in float keeps at a time; 0 if it does not split.
 template <class Arithmetic>
 constexpr index_t split_planes(index_t count, index_t n) {
-  const bool splits = std::is_same_v<Arithmetic, float> && n >= least_split_order;
-  return splits ? smaller(ceil_div<index_t>(count, 4), most_planes_per_product) : 0;
+  const bool splits = std::is_same_v<Arithmetic, float> && n >= min_split_order;
+  return splits ? smaller(ceil_div<index_t>(count, 4), max_planes_per_product) : 0;
 }
 
 /// cuBLAS's workspace, then the tails of a and b.
@@ -96,7 +96,7 @@ static void contract_planes(gpu_context& call, direction edges, const planes<T>&
   // Only the GPUs made for computing multiply TF32 more than three times as fast as float.
   const bool has_fast_tf32 = call.device().generation == 9 || call.device().generation == 10;
   const index_t split = has_fast_tf32 ? split_planes<Arithmetic>(o.count, o.n) : 0;
-  const index_t step = split > 0 ? split : most_planes_per_product;
+  const index_t step = split > 0 ? split : max_planes_per_product;
   for (index_t first = 0; first < o.count && call.ok(); first += step) {
     if (split == 0) {
       multiply_planes<Arithmetic>(call, edges, a.part(first, step), b.part(first, step), o.part(first, step), 0,

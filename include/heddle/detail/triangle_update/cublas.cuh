@@ -58,10 +58,10 @@ cublasLtMatrixLayoutOpaque_t describe_planes(call& call, const planes<T>& stack)
   return layout;
 }
 
-/// o = the contraction of a and b, plus `keep` times o, as one batched product. a and b have the same pitch.
+/// o = the contraction of a and b, plus `beta` times o, as one batched product. a and b have the same pitch.
 template <class Arithmetic, class T, class O>
 void multiply_planes(gpu_context& call, direction edges, const planes<T>& a, const planes<T>& b, const planes<O>& o,
-                     accumulator_t<T> keep, void* workspace) {
+                     accumulator_t<T> beta, void* workspace) {
   using real = accumulator_t<T>;
   // cuBLAS sees each row-major plane transposed, so it is asked for o^T: b^T a if incoming, else b a^T.
   const cublasOperation_t on_b = edges == incoming ? CUBLAS_OP_N : CUBLAS_OP_T;
@@ -97,7 +97,7 @@ void multiply_planes(gpu_context& call, direction edges, const planes<T>& a, con
   if (found == 0) check_cublas(call, CUBLAS_STATUS_NOT_SUPPORTED);
   const real one = 1;
   if (!call.ok()) return;
-  check_cublas(call, cublasLtMatmul(handle, &product, &one, b.data, &inputs, a.data, &inputs, &keep, o.data, &outputs,
+  check_cublas(call, cublasLtMatmul(handle, &product, &one, b.data, &inputs, a.data, &inputs, &beta, o.data, &outputs,
                                     o.data, &outputs, &choice.algo, workspace, workspace_bytes, call.stream()));
 }
 

@@ -34,16 +34,16 @@ constexpr int spmm_blocks(bool packed) {
 
 /// Whether a scale reads memory at random, which costs as much as reading 128 bytes of x.
 template <class Scale>
-inline constexpr bool gathers = false;
+inline constexpr bool reads_at_random = false;
 template <class... Types>
-inline constexpr bool gathers<degree_scale<Types...>> = true;
+inline constexpr bool reads_at_random<degree_scale<Types...>> = true;
 
 /// Blocks go through the whole graph for one slice of features before the next, so that more of x's rows stay cached.
 /// Unless `scales` is null, the first slice leaves each edge's scale there, for a later launch to take the others.
 template <class Problem, int Capacity, int Lanes, bool Packed>
-static __global__ void __launch_bounds__(sparse_threads, tuned_blocks(spmm_blocks<Problem, Lanes>(Packed)))
-    spmm_by_tiles_kernel(index_t first_slice, const __grid_constant__ Problem problem, graph_partition partition,
-                         partial_rows<typename Problem::state> partials, typename Problem::real* scales) {
+static __global__ void __launch_bounds__(sparse_threads, min_blocks_per_sm(spmm_blocks<Problem, Lanes>(Packed)))
+    spmm_merge_path_kernel(index_t first_slice, const __grid_constant__ Problem problem, graph_partition partition,
+                           row_carries<typename Problem::state> carries, typename Problem::real* scales) {
   using real = typename Problem::real;
   using storage = spmm_storage<Problem, Capacity, Lanes>;
   auto& shared = block::dynamic_storage<storage>();
@@ -59,14 +59,14 @@ static __global__ void __launch_bounds__(sparse_threads, tuned_blocks(spmm_block
       shared.reduce, tile, problem.reducer, problem.rows.offsets, problem.columns,
       [&](auto column, index_t edge) { return problem.columns.resolve(column, edge); },
       [&](index_t row, index_t edge, index_t column) {
-        if (gathers<decltype(problem.scale)> && scales != nullptr && first_slice > 0) return scales[edge];
+        if (reads_at_random<decltype(problem.scale)> && scales != nullptr && first_slice > 0) return scales[edge];
         const real scale = convert<real>(problem.scale(row, column, edge));
-        if (gathers<decltype(problem.scale)> && scales != nullptr) scales[edge] = scale;
+        if (reads_at_random<decltype(problem.scale)> && scales != nullptr) scales[edge] = scale;
         return scale;
       },
       [&](index_t edge, auto column) { return terms.load(edge, column); },
       [&](int row, const auto& states) {
-        if (partials.keep(t, tile, row, slice, states)) return;
+        if (carries.store_if_carried(t, tile, row, slice, states)) return;
         terms.finish(tile.start().row + row, states, tile.end(row) - tile.begin(row));
       });
 }
@@ -75,17 +75,17 @@ static __global__ void __launch_bounds__(sparse_threads, tuned_blocks(spmm_block
 template <class Problem>
 static __global__ void __launch_bounds__(sparse_threads, sizeof(typename Problem::state) > 8 ? 1 : 2)
     spmm_join_kernel(const __grid_constant__ Problem problem, graph_partition partition,
-                     partial_rows<typename Problem::state> partials, divisor by_warp_slices) {
+                     row_carries<typename Problem::state> carries, divisor by_warp_slices) {
   if (partition.is_broken()) {
     wait_for_previous_kernel();
     spmm_by_rows<false>(problem, by_warp_slices);
     return;
   }
   const auto& offsets = problem.rows.offsets;
-  partials.join(problem.rows, partition, problem.reducer,
-                [&](index_t /*tile*/, index_t row, const auto& slice, const auto& states) {
-                  spmm_terms(problem, slice).finish(row, states, offsets[row + 1] - offsets[row]);
-                });
+  carries.join(problem.rows, partition, problem.reducer,
+               [&](index_t /*tile*/, index_t row, const auto& slice, const auto& states) {
+                 spmm_terms(problem, slice).finish(row, states, offsets[row + 1] - offsets[row]);
+               });
 }
 
 }  // namespace heddle::detail

@@ -10,7 +10,7 @@
 
 namespace heddle::detail {
 
-struct space_tile {
+struct tile_3d {
   static constexpr int dimensions = 3;
   static constexpr int threads = 128;
   static constexpr int own_rows = 8;
@@ -21,7 +21,7 @@ struct space_tile {
 
 template <class Metric, class Real>
 HEDDLE_DEVICE Real measure(const Metric& metric, const Real (&p)[3], const Real (&q)[3]) {
-  if constexpr (measures_in_space<Metric>) {
+  if constexpr (is_3d_metric<Metric>) {
     return metric.length(p[0] - q[0], p[1] - q[1], p[2] - q[2]);
   } else {
     return metric.finish(metric.add(metric.add(metric.add(Real{0}, p[0], q[0]), p[1], q[1]), p[2], q[2]));
@@ -29,10 +29,9 @@ HEDDLE_DEVICE Real measure(const Metric& metric, const Real (&p)[3], const Real 
 }
 
 template <class Pairs, class D, class Epilogue>
-static __global__ void __launch_bounds__(space_tile::threads)
-    store_in_space_kernel(index_t first_tile, const __grid_constant__ Pairs pairs,
-                          const __grid_constant__ matrix_set<D> d, const __grid_constant__ Epilogue epilogue,
-                          tile_grid<space_tile::rows, space_tile::columns> tiles) {
+static __global__ void __launch_bounds__(tile_3d::threads)
+    store_3d_kernel(index_t first_tile, const __grid_constant__ Pairs pairs, const __grid_constant__ matrix_set<D> d,
+                    const __grid_constant__ Epilogue epilogue, tile_grid<tile_3d::rows, tile_3d::columns> tiles) {
   using real = typename Pairs::real;
   const auto load = [](const auto& points, index_t i, real(&to)[3]) {
     const auto* from = &points(smaller(i, points.rows - 1), 0);
@@ -40,26 +39,26 @@ static __global__ void __launch_bounds__(space_tile::threads)
     for (int k = 0; k < 3; ++k) to[k] = convert<real>(from[k * points.column_stride]);
   };
   const auto [b, top, left] = tiles[first_tile + blockIdx.x];
-  const index_t i = top + thread_id() / warp_size * space_tile::own_rows;
-  const index_t j = left + lane_id() * space_tile::own_columns;
+  const index_t i = top + thread_id() / warp_size * tile_3d::own_rows;
+  const index_t j = left + lane_id() * tile_3d::own_columns;
 
   real own_p[3];
-  real q[space_tile::own_columns][3];
-  load(pairs.p[b], i + lane_id() % space_tile::own_rows, own_p);
+  real q[tile_3d::own_columns][3];
+  load(pairs.p[b], i + lane_id() % tile_3d::own_rows, own_p);
   const auto those = pairs.q[b];
 #pragma unroll
-  for (int c = 0; c < space_tile::own_columns; ++c) load(those, j + c, q[c]);
+  for (int c = 0; c < tile_3d::own_columns; ++c) load(those, j + c, q[c]);
 
   const matrix<D> to = d[b].from(i, j);
-  const int rows = static_cast<int>(smaller<index_t>(to.rows, space_tile::own_rows));
+  const int rows = static_cast<int>(smaller<index_t>(to.rows, tile_3d::own_rows));
   D* at = to.data;
 #pragma unroll 1
   for (int r = 0; r < rows; ++r, at += to.row_stride) {
     const real p[] = {warp::permute(own_p[0], r), warp::permute(own_p[1], r), warp::permute(own_p[2], r)};
     if (to.columns <= 0) continue;
-    thread::packet<D, space_tile::own_columns> run;
+    thread::packet<D, tile_3d::own_columns> run;
 #pragma unroll
-    for (int c = 0; c < space_tile::own_columns; ++c) {
+    for (int c = 0; c < tile_3d::own_columns; ++c) {
       run.set(c, convert<D>(call_on_device(epilogue, b, i + r, j + c, measure(pairs.metric, p, q[c]))));
     }
     run.store(at);
@@ -67,16 +66,15 @@ static __global__ void __launch_bounds__(space_tile::threads)
 }
 
 template <class Pairs, class D>
-bool suits_space_tile(const Pairs& pairs, const matrix_set<D>& d) {
-  return pairs.p.first.columns == space_tile::dimensions && d.rows_align_to(space_tile::own_columns) &&
-         d.first.columns % space_tile::own_columns == 0;
+bool suits_tile_3d(const Pairs& pairs, const matrix_set<D>& d) {
+  return pairs.p.first.columns == tile_3d::dimensions && d.rows_align_to(tile_3d::own_columns) &&
+         d.first.columns % tile_3d::own_columns == 0;
 }
 
 template <class Pairs, class D, class Epilogue>
-static void store_in_space(gpu_context& call, const Pairs& pairs, const matrix_set<D>& d, const Epilogue& epilogue) {
-  const tile_grid<space_tile::rows, space_tile::columns> tiles(d);
-  call.launch_jobs(store_in_space_kernel<Pairs, D, Epilogue>, {tiles.size(), space_tile::threads}, pairs, d, epilogue,
-                   tiles);
+static void store_3d(gpu_context& call, const Pairs& pairs, const matrix_set<D>& d, const Epilogue& epilogue) {
+  const tile_grid<tile_3d::rows, tile_3d::columns> tiles(d);
+  call.launch_jobs(store_3d_kernel<Pairs, D, Epilogue>, {tiles.size(), tile_3d::threads}, pairs, d, epilogue, tiles);
 }
 
 }  // namespace heddle::detail

@@ -9,17 +9,17 @@
 namespace heddle::detail {
 
 /// Takes |p|^2 + |q|^2 - 2 p.q, or p.q itself, on tensor cores. A pair for which that might miss the promised accuracy
-/// is in doubt, and is worked out again directly: alone if a tile has few such, else with its whole tile.
+/// may be inexact, and is worked out again directly: alone if a tile has few such, else with its whole tile.
 template <class Pairs>
-struct expanded_engine {
+struct tensor_core_engine {
   using real = float;
   static constexpr int rows = split_product::side;
   static constexpr int columns = split_product::side;
-  static constexpr bool learns = true;
+  static constexpr bool is_persistent = true;
   static constexpr int blocks = 2;
-  static constexpr int walking_blocks = 1;
-  static constexpr int most_doubts = 512;        // about where a whole tile becomes cheaper
-  static constexpr int tiles_after_failure = 7;  // go straight to differences, since they would probably fail too
+  static constexpr int row_kernel_blocks = 1;
+  static constexpr int max_inexact_pairs = 512;  // about where a whole tile becomes cheaper
+  static constexpr int backoff_tiles = 7;        // after a recomputed tile, so many go straight to differences
   static constexpr bool expands = sums_squares<typename Pairs::metric_type>;
   using terms = terms_of<typename Pairs::metric_type>;
   template <int Run>
@@ -34,19 +34,19 @@ struct expanded_engine {
       } later;
     };
     alignas(packet_bytes) split_points::summary summaries[rows + columns];
-    std::uint16_t doubts[most_doubts];
-    int doubt_count;
+    std::uint16_t inexact_pairs[max_inexact_pairs];
+    int inexact_count;
     int tiles_to_skip;
   };
 
   Pairs pairs;
   split_points p, q;
-  float least_share;  ///< of |p|^2 + |q|^2, for a squared distance not to be in doubt
+  float cancellation_threshold;  ///< of |p|^2 + |q|^2, below which a squared distance may be inexact
 
   /// The expansion's error is at most `error` times |p|^2 + |q|^2: 2^-22 each for the operands' rounding and for the
   /// product of the tails, 2^-20 for a step of the tensor cores, and 2^-24 for each addition. Past 96 steps,
   /// their roundings are taken to be independent.
-  static float least_share_for(index_t dimensions, bool takes_root) {
+  static float cancellation_threshold_for(index_t dimensions, bool takes_root) {
     const double additions = 8 + std::fmin(static_cast<double>(dimensions) / 16, 96);
     const double error = 3 * 0x1p-22 + 0x1p-20 + additions * 0x1p-24;
     return static_cast<float>(error / (takes_root ? 1.9e-5 : 0.95e-5));
@@ -59,7 +59,7 @@ struct expanded_engine {
   }
 
   /// With Consistent, a distance depends on its two points alone, and not on what else is in its tile. That takes one
-  /// way to settle all doubts, and no shortcut.
+  /// way to recompute all inexact pairs, and no shortcut.
   template <int Run, bool Consistent = false>
   HEDDLE_DEVICE void compute(storage& shared, index_t b, index_t i, index_t j,
                              typename tile<Run>::distances& own) const {
@@ -68,13 +68,12 @@ struct expanded_engine {
     const bool tries = shared.tiles_to_skip == 0;
     if (tries) expand(shared, b, i, j);
     if constexpr (Consistent) {
-      if (shared.doubt_count > 0) redo_tile</*OnlyDoubts=*/true>(shared, these, those);
-    } else if (!tries || shared.doubt_count > most_doubts) {
-      redo_tile</*OnlyDoubts=*/false>(shared, these, those);
-      if (thread_id() == 0)
-        shared.tiles_to_skip = shared.tiles_to_skip == 0 ? tiles_after_failure : shared.tiles_to_skip - 1;
-    } else if (shared.doubt_count > 0) {
-      redo_pairs(shared, these, those);
+      if (shared.inexact_count > 0) recompute_tile</*OnlyInexact=*/true>(shared, these, those);
+    } else if (!tries || shared.inexact_count > max_inexact_pairs) {
+      recompute_tile</*OnlyInexact=*/false>(shared, these, those);
+      if (thread_id() == 0) shared.tiles_to_skip = shared.tiles_to_skip == 0 ? backoff_tiles : shared.tiles_to_skip - 1;
+    } else if (shared.inexact_count > 0) {
+      recompute_pairs(shared, these, those);
     }
 #pragma unroll
     for (int r = 0; r < tile<Run>::own_rows; ++r) {
@@ -91,21 +90,21 @@ struct expanded_engine {
  private:
   using points = matrix<const typename Pairs::element>;
 
-  /// Fills in the sums and the doubts.
+  /// Fills in the sums, and lists the pairs that may be inexact.
   HEDDLE_DEVICE void expand(storage& shared, index_t b, index_t i, index_t j) const {
     const split_points& side = thread_id() < rows ? p : q;
     const index_t point = (thread_id() < rows ? i : j) + thread_id() % rows;
-    // A point past the last has products of 0, and is never in doubt with a finite one.
+    // A point past the last has products of 0, and is never inexact with a finite one.
     shared.summaries[thread_id()] =
         point < side.count ? side.summaries[b * side.count + point] : split_points::summary{};
-    if (thread_id() == 0) shared.doubt_count = 0;
+    if (thread_id() == 0) shared.inexact_count = 0;
     const split_product products(shared.product, p, q, b, i, j);
 
     bool any = false;
     products.for_each_pair([&](int row, int column, float first, float second) {
       const float sums[] = {sum_of(shared, row, column, first), sum_of(shared, row, column + 1, second)};
-      any |= is_in_doubt(shared, row, column, sums[0]);
-      any |= is_in_doubt(shared, row, column + 1, sums[1]);
+      any |= may_be_inexact(shared, row, column, sums[0]);
+      any |= may_be_inexact(shared, row, column + 1, sums[1]);
       thread::pack<float>(sums).store(&shared.later.sums[row][column]);
     });
     if (__syncthreads_or(any ? 1 : 0) == 0) return;
@@ -117,13 +116,13 @@ struct expanded_engine {
     std::uint64_t marks = 0;
 #pragma unroll 16
     for (int r = 0; r < height; ++r) {
-      marks |= std::uint64_t{is_in_doubt(shared, top + r, column, shared.later.sums[top + r][column])} << r;
+      marks |= std::uint64_t{may_be_inexact(shared, top + r, column, shared.later.sums[top + r][column])} << r;
     }
     const index_t left = j + column < q.count ? p.count - i - top : 0;
     if (left < height) marks &= (std::uint64_t{1} << larger<index_t>(left, 0)) - 1;
-    int place = marks != 0 ? atomicAdd(&shared.doubt_count, __popcll(marks)) : 0;
-    for (; marks != 0 && place < most_doubts; marks &= marks - 1) {
-      shared.doubts[place++] =
+    int place = marks != 0 ? atomicAdd(&shared.inexact_count, __popcll(marks)) : 0;
+    for (; marks != 0 && place < max_inexact_pairs; marks &= marks - 1) {
+      shared.inexact_pairs[place++] =
           static_cast<std::uint16_t>((top + __ffsll(static_cast<long long>(marks)) - 1) * columns + column);
     }
     __syncthreads();
@@ -139,19 +138,19 @@ struct expanded_engine {
   }
 
   /// Also true for whatever is not finite.
-  [[nodiscard]] HEDDLE_DEVICE bool is_in_doubt(const storage& shared, int row, int column, float sum) const {
+  [[nodiscard]] HEDDLE_DEVICE bool may_be_inexact(const storage& shared, int row, int column, float sum) const {
     const float squares = squares_of(shared, row, column);
-    return expands ? !(sum - least_share * squares >= 0) : !(squares < infinity<float>);
+    return expands ? !(sum - cancellation_threshold * squares >= 0) : !(squares < infinity<float>);
   }
 
   /// Eight lanes take a pair. Their sums are in double, whose error does not grow with the dimensions.
-  static HEDDLE_DEVICE void redo_pairs(storage& shared, const points& these, const points& those) {
+  static HEDDLE_DEVICE void recompute_pairs(storage& shared, const points& these, const points& those) {
     constexpr int lanes = 8;
     constexpr int at_once = 16;
 #pragma unroll 1
-    for (int first = 0; first < shared.doubt_count; first += distance_threads / lanes) {
+    for (int first = 0; first < shared.inexact_count; first += distance_threads / lanes) {
       const int place = first + thread_id() / lanes;
-      const int at = shared.doubts[smaller(place, shared.doubt_count - 1)];
+      const int at = shared.inexact_pairs[smaller(place, shared.inexact_count - 1)];
       const auto* one = &these(at / columns, thread_id() % lanes);
       const auto* other = &those(at % columns, thread_id() % lanes);
       double sum = 0;
@@ -170,7 +169,7 @@ struct expanded_engine {
         sum += part;
       }
       sum = warp::all_sum<lanes>(sum);
-      if (place < shared.doubt_count && thread_id() % lanes == 0) {
+      if (place < shared.inexact_count && thread_id() % lanes == 0) {
         shared.later.sums[at / columns][at % columns] = static_cast<float>(sum);
       }
     }
@@ -178,29 +177,29 @@ struct expanded_engine {
   }
 
   /// A span of dimensions at a time, which keeps each running sum short.
-  template <bool OnlyDoubts>
-  HEDDLE_DEVICE void redo_tile(storage& shared, const points& these, const points& those) const {
+  template <bool OnlyInexact>
+  HEDDLE_DEVICE void recompute_tile(storage& shared, const points& these, const points& those) const {
     using direct = tile<4>;
-    std::uint64_t settled = 0;
+    std::uint64_t accurate = 0;
 #pragma unroll
-    for (int at = 0; OnlyDoubts && at < 4 * direct::own_rows; ++at) {
+    for (int at = 0; OnlyInexact && at < 4 * direct::own_rows; ++at) {
       const int row = direct::row(at / 4);
       const int column = direct::column(at % 4);
-      settled |= std::uint64_t{!is_in_doubt(shared, row, column, shared.later.sums[row][column])} << at;
+      accurate |= std::uint64_t{!may_be_inexact(shared, row, column, shared.later.sums[row][column])} << at;
     }
 #pragma unroll 1
-    for (index_t first = 0; first < these.columns; first = opaque_add(first, long_sum)) {
+    for (index_t first = 0; first < these.columns; first = opaque_add(first, max_running_sum)) {
       points part = these.from(0, first);
-      part.columns = smaller<index_t>(part.columns, long_sum);
+      part.columns = smaller<index_t>(part.columns, max_running_sum);
       direct::distances own;
       direct::compute(shared.later.direct, part, those.from(0, first), terms{}, own);
 #pragma unroll
       for (int r = 0; r < direct::own_rows; ++r) {
         float* to = &shared.later.sums[direct::row(r)][direct::column(0)];
-        const auto before = first > 0 || OnlyDoubts ? thread::packet<float>::load(to) : thread::packet<float>{};
+        const auto before = first > 0 || OnlyInexact ? thread::packet<float>::load(to) : thread::packet<float>{};
 #pragma unroll
         for (int c = 0; c < 4; ++c) {
-          own[r][c] = (settled >> (4 * r + c) & 1) != 0 ? before[c] : own[r][c] + (first > 0 ? before[c] : 0);
+          own[r][c] = (accurate >> (4 * r + c) & 1) != 0 ? before[c] : own[r][c] + (first > 0 ? before[c] : 0);
         }
         thread::pack<float>(own[r]).store(to);
       }
