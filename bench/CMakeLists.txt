@@ -1,31 +1,16 @@
 option(HEDDLE_BENCH_TILES "Also time explicit tiles, as <id>/heddle_tile_AxB (slow to compile)" OFF)
 
 find_package(Threads REQUIRED)
+heddle_allow_quick_build(0)
 
-add_executable(
-  heddle_bench
-  main.cpp
-  ceiling.cu
-  cholesky.cu
-  gated_linear.cu
-  gather.cu
-  gaussian_mixture.cu
-  graph_attention.cu
-  logsumexp.cu
-  pairwise_distance.cu
-  pairwise_reduce.cu
-  spmm.cu
-  triangle_update.cu
-  peers/cccl.cu
-  peers/cublas.cu
-  peers/cublas_distances.cu
-  peers/cusolver.cu
-  peers/cusparse.cu
-  support/figures.cpp
-  support/indices.cu
-  support/reporters.cpp
-  support/suite.cu
-  support/timer.cu)
+add_executable(heddle_bench)
+heddle_add_unit(heddle_bench layers gated_linear.cu triangle_update.cu)
+heddle_add_unit(heddle_bench sparse spmm.cu graph_attention.cu)
+heddle_add_unit(heddle_bench points cholesky.cu gaussian_mixture.cu pairwise_distance.cu pairwise_reduce.cu)
+heddle_add_unit(heddle_bench rows ceiling.cu gather.cu logsumexp.cu)
+file(GLOB sources CONFIGURE_DEPENDS peers/*.cu support/*.cu)
+heddle_add_unit(heddle_bench peers ${sources})
+heddle_add_unit(heddle_bench main main.cpp support/figures.cpp support/reporters.cpp)
 
 # The examples' graph reader, without the rest of their support library and its dependencies.
 foreach(reader IN ITEMS graph matrix_market memory table text)

@@ -10,8 +10,8 @@ namespace bench {
 namespace {
 
 using heddle::tile;
-using tiles = tile_list<tile<8, 1>, tile<8, 4>, tile<16, 4>, tile<16, 8>, tile<16, 16>,  //
-                        tile<32, 8>, tile<32, 16>, tile<32, 32>>;
+using cholesky_tiles = tile_list<tile<8, 1>, tile<8, 4>, tile<16, 4>, tile<16, 8>, tile<16, 16>,  //
+                                 tile<32, 8>, tile<32, 16>, tile<32, 32>>;
 
 /// Symmetric matrices whose diagonals dominate, which makes them positive definite.
 struct positive_definite {
@@ -59,9 +59,9 @@ struct cholesky_problem : problem {
 };
 
 template <class T>
-void add(suite& all, const std::string& name, index_t batch, index_t order) {
+void add_factorization(suite& all, const std::string& name, index_t batch, index_t order) {
   const workload<cholesky_problem<T>> row(all, "cholesky/" + name, leading{batch}, order);
-  row.add_tiles(tiles{}, [&](int padded_order, int /*threads*/) { return padded_order == order; });
+  row.add_tiles(cholesky_tiles{}, [&](int padded_order, int /*threads*/) { return padded_order == order; });
   row.add("cusolver", [](const cholesky_problem<T>& data) {
     return peers::cusolver_cholesky(data.a.data, data.l, data.info, data.batch, data.order);
   });
@@ -70,21 +70,21 @@ void add(suite& all, const std::string& name, index_t batch, index_t order) {
 }  // namespace
 
 void add_cholesky(suite& all) {
-  add<float>(all, "4", 4194304, 4);
-  add<float>(all, "8", 1048576, 8);
-  add<float>(all, "16", 262144, 16);
-  add<float>(all, "32", 65536, 32);
-  add<float>(all, "64", 16384, 64);
-  add<float>(all, "128", 4096, 128);
-  add<double>(all, "8_double", 1048576, 8);
-  add<double>(all, "32_double", 65536, 32);
+  add_factorization<float>(all, "4", 4194304, 4);
+  add_factorization<float>(all, "8", 1048576, 8);
+  add_factorization<float>(all, "16", 262144, 16);
+  add_factorization<float>(all, "32", 65536, 32);
+  add_factorization<float>(all, "64", 16384, 64);
+  add_factorization<float>(all, "128", 4096, 128);
+  add_factorization<double>(all, "8_double", 1048576, 8);
+  add_factorization<double>(all, "32_double", 65536, 32);
   // Each has as many matrices as the next power of two, so their times compare.
-  add<float>(all, "3", 4194304, 3);
-  add<float>(all, "6", 1048576, 6);
-  add<float>(all, "12", 262144, 12);
-  add<float>(all, "17", 65536, 17);
-  add<float>(all, "33", 16384, 33);
-  add<float>(all, "100", 4096, 100);
+  add_factorization<float>(all, "3", 4194304, 3);
+  add_factorization<float>(all, "6", 1048576, 6);
+  add_factorization<float>(all, "12", 262144, 12);
+  add_factorization<float>(all, "17", 65536, 17);
+  add_factorization<float>(all, "33", 16384, 33);
+  add_factorization<float>(all, "100", 4096, 100);
 }
 
 }  // namespace bench

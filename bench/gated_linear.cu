@@ -78,14 +78,14 @@ struct gated_linear_problem : problem {
 };
 
 template <form Form, class T, class... Precision, class Width>
-auto add(suite& all, const std::string& name, index_t rows, Width in, index_t out) {
+auto add_layer(suite& all, const std::string& name, index_t rows, Width in, index_t out) {
   return workload<gated_linear_problem<Form, T, Width, Precision...>>(all, "gated_linear/" + name, leading{rows}, in,
                                                                       out);
 }
 
 template <form Form, class Width>
 void add_with_peers(suite& all, const std::string& name, index_t rows, Width in, index_t out) {
-  const auto row = add<Form, bf16>(all, name, rows, in, out);
+  const auto row = add_layer<Form, bf16>(all, name, rows, in, out);
   row.add("cublas", [](const auto& data) { return data.unfused(); });
   if constexpr (Form == form::masked_sigmoid) row.add_heddle("heddle_mma_sync", mma_sync_tile{});
   row.add_tiles(tiles{}, [](int /*rows*/, int /*columns*/) { return true; });
@@ -97,9 +97,9 @@ void add_gated_linear(suite& all) {
   constexpr form masked = form::masked_sigmoid;
   add_with_peers<masked>(all, "c128", 1048576, index_t{128}, 256);
   add_with_peers<masked>(all, "c384", 589824, index_t{384}, 256);
-  add<masked, __half>(all, "c128_half", 1048576, fixed<128>{}, 256);
-  add<masked, float>(all, "c128_float", 1048576, fixed<128>{}, 256);
-  add<masked, float, heddle::precision::tf32_t>(all, "c128_float_as_tf32", 1048576, fixed<128>{}, 256);
+  add_layer<masked, __half>(all, "c128_half", 1048576, fixed<128>{}, 256);
+  add_layer<masked, float>(all, "c128_float", 1048576, fixed<128>{}, 256);
+  add_layer<masked, float, heddle::precision::tf32_t>(all, "c128_float_as_tf32", 1048576, fixed<128>{}, 256);
   add_with_peers<form::swiglu>(all, "swiglu_1024", 16384, fixed<1024>{}, 4096);
   add_with_peers<form::swiglu>(all, "swiglu_4096", 8192, fixed<4096>{}, 4096);
 }

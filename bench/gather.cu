@@ -10,7 +10,7 @@ namespace bench {
 namespace {
 
 using heddle::tile;
-using tiles = tile_list<tile<2048>, tile<4096>, tile<8192>>;
+using gather_tiles = tile_list<tile<2048>, tile<4096>, tile<8192>>;
 
 /// Permutes one axis of a matrix.
 template <class T>
@@ -44,9 +44,9 @@ struct gather_problem : problem {
 };
 
 template <class T>
-void add(suite& all, const std::string& name, index_t rows, index_t columns, int axis) {
+void add_axis_gather(suite& all, const std::string& name, index_t rows, index_t columns, int axis) {
   const workload<gather_problem<T>> row(all, "gather/" + name, leading{rows}, columns, axis);
-  row.add_tiles(tiles{}, [&](int elements, int /*unused*/) {
+  row.add_tiles(gather_tiles{}, [&](int elements, int /*unused*/) {
     return axis == 1 && columns <= elements && elements < rows * columns;
   });
   row.add("thrust", [](const gather_problem<T>& data) {
@@ -55,7 +55,7 @@ void add(suite& all, const std::string& name, index_t rows, index_t columns, int
 }
 
 template <class T>
-void add_sweep(suite& all) {
+void add_gather_sweep(suite& all) {
   for_each_sweep_point(concatenate("gather_", type_name<T>), sizeof(T),
                        [&](const std::string& id, index_t rows, index_t length, int axis) {
                          const workload<gather_problem<T>> row(all, id, leading{rows}, length, axis);
@@ -65,15 +65,15 @@ void add_sweep(suite& all) {
 }  // namespace
 
 void add_gather(suite& all) {
-  add<float>(all, "tiny", 10, 36, 1);
-  add<float>(all, "narrow", 4194304, 36, 1);
-  add<float>(all, "medium", 65536, 1024, 1);
-  add<float>(all, "wide", 2048, 32768, 1);
-  add<bf16>(all, "bf16", 32768, 4096, 1);
-  add<float>(all, "rows128", 1048576, 128, 0);
-  add<float>(all, "rows16", 8388608, 16, 0);
-  add_sweep<float>(all);
-  add_sweep<bf16>(all);
+  add_axis_gather<float>(all, "tiny", 10, 36, 1);
+  add_axis_gather<float>(all, "narrow", 4194304, 36, 1);
+  add_axis_gather<float>(all, "medium", 65536, 1024, 1);
+  add_axis_gather<float>(all, "wide", 2048, 32768, 1);
+  add_axis_gather<bf16>(all, "bf16", 32768, 4096, 1);
+  add_axis_gather<float>(all, "rows128", 1048576, 128, 0);
+  add_axis_gather<float>(all, "rows16", 8388608, 16, 0);
+  add_gather_sweep<float>(all);
+  add_gather_sweep<bf16>(all);
 }
 
 }  // namespace bench

@@ -61,7 +61,7 @@ struct mixture_problem : problem {
   float* y = add_sampled_output<float>(count, [this](index_t point) { return reference(point); });
 };
 
-void add(suite& all, index_t points, index_t components, index_t dimensions) {
+void add_mixture(suite& all, index_t points, index_t components, index_t dimensions) {
   const workload<mixture_problem> row(all, concatenate("gaussian_mixture/d", dimensions), leading{points}, components,
                                       dimensions);
 }
@@ -69,9 +69,9 @@ void add(suite& all, index_t points, index_t components, index_t dimensions) {
 }  // namespace
 
 void add_gaussian_mixture(suite& all) {
-  add(all, 4194304, 16, 3);
-  add(all, 1048576, 64, 16);
-  add(all, 262144, 32, 64);
+  add_mixture(all, 4194304, 16, 3);
+  add_mixture(all, 1048576, 64, 16);
+  add_mixture(all, 262144, 32, 64);
 }
 
 }  // namespace bench

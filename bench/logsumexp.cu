@@ -10,7 +10,7 @@ namespace bench {
 namespace {
 
 using heddle::tile;
-using tiles = tile_list<tile<1, 4>, tile<8, 4>, tile<32, 4>, tile<32, 8>, tile<256, 8>>;
+using logsumexp_tiles = tile_list<tile<1, 4>, tile<8, 4>, tile<32, 4>, tile<32, 8>, tile<256, 8>>;
 
 /// Random values that repeat after a prime number of them, so that the host can sum a line of any length quickly.
 struct repeating {
@@ -64,10 +64,10 @@ struct logsumexp_problem : problem {
                                [this](index_t position) { return reference(position); });
 };
 
-void add(suite& all, const std::string& name, index_t rows, index_t columns, int axis) {
+void add_axis_logsumexp(suite& all, const std::string& name, index_t rows, index_t columns, int axis) {
   const workload<logsumexp_problem<float>> row(all, "logsumexp/" + name, leading{rows}, columns, axis);
   if (axis == 0) return;  // the tiles and CUB's segments are for contiguous rows
-  row.add_tiles(tiles{}, [&](int lanes, int loads) {
+  row.add_tiles(logsumexp_tiles{}, [&](int lanes, int loads) {
     const index_t per_pass = 4 * lanes * loads;
     return per_pass <= 2 * columns && (lanes > 32 || columns <= 4 * per_pass);
   });
@@ -81,7 +81,7 @@ void add_softmax(suite& all, const std::string& name, index_t rows, index_t colu
 }
 
 template <class T>
-void add_sweep(suite& all) {
+void add_logsumexp_sweep(suite& all) {
   for_each_sweep_point(concatenate("logsumexp_", type_name<T>), sizeof(T),
                        [&](const std::string& id, index_t rows, index_t length, int axis) {
                          const workload<logsumexp_problem<T>> row(all, id, leading{rows}, length, axis);
@@ -91,17 +91,17 @@ void add_sweep(suite& all) {
 }  // namespace
 
 void add_logsumexp(suite& all) {
-  add(all, "narrow", 8388608, 16, 1);
-  add(all, "medium", 131072, 1000, 1);
-  add(all, "wide", 1024, 131072, 1);
-  add(all, "few", 4, 33554432, 1);
-  add(all, "columns", 131072, 1000, 0);
+  add_axis_logsumexp(all, "narrow", 8388608, 16, 1);
+  add_axis_logsumexp(all, "medium", 131072, 1000, 1);
+  add_axis_logsumexp(all, "wide", 1024, 131072, 1);
+  add_axis_logsumexp(all, "few", 4, 33554432, 1);
+  add_axis_logsumexp(all, "columns", 131072, 1000, 0);
   add_softmax(all, "narrow", 4194304, 16, 1);
   add_softmax(all, "medium", 65536, 1001, 1);
   add_softmax(all, "wide", 1336, 50257, 1);
   add_softmax(all, "columns", 65536, 1000, 0);
-  add_sweep<float>(all);
-  add_sweep<bf16>(all);
+  add_logsumexp_sweep<float>(all);
+  add_logsumexp_sweep<bf16>(all);
 }
 
 }  // namespace bench

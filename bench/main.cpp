@@ -18,9 +18,9 @@ using arguments = std::vector<std::string_view>;
 
 void print_help() {
   std::cout << "heddle_bench [--scale=FACTOR] [--once] [Google Benchmark's flags]\n"
-               "Checks, then times, Heddle and its peers on the GPU. Limits, targets and the column \"peer us\" (the\n"
+               "Checks, then times, Heddle and its peers on the GPU. Limits and the column \"peer us\" (the\n"
                "fastest peer on record) are for an H100 80GB HBM3. Exits with 1 if any benchmark fails.\n\n"
-               "  --scale=FACTOR  multiply each workload's leading size, and its limit and target to match\n"
+               "  --scale=FACTOR  multiply each workload's leading size, and its limit to match\n"
                "  --once          run each benchmark once, with no warm-up, as for a profiler\n\n"
                "Real graphs are read from the folder graphs/ under the environment variable HEDDLE_DATA_DIR.\n\n";
   benchmark::PrintDefaultHelp();

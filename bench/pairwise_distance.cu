@@ -10,7 +10,7 @@ namespace bench {
 namespace {
 
 using heddle::tile;
-using tiles = tile_list<tile<32, 256>, tile<64, 256>, tile<64, 128>, tile<32, 128>>;
+using distance_tiles = tile_list<tile<32, 256>, tile<64, 256>, tile<64, 128>, tile<32, 128>>;
 
 enum class against { itself, another };
 
@@ -88,9 +88,9 @@ struct distance_problem : problem {
 };
 
 template <class Metric, class... Shape>
-auto add(suite& all, const std::string& name, Shape... shape) {
+auto add_distances(suite& all, const std::string& name, Shape... shape) {
   workload<distance_problem<Metric>> row(all, "pairwise_distance/" + name, shape...);
-  row.add_tiles(tiles{}, [](int /*rows*/, int /*columns*/) { return true; });
+  row.add_tiles(distance_tiles{}, [](int /*rows*/, int /*columns*/) { return true; });
   return row;
 }
 
@@ -114,15 +114,15 @@ void add_wide(suite& all, const std::string& name, const cloud& shape) {
 }  // namespace
 
 void add_pairwise_distance(suite& all) {
-  add<heddle::euclidean>(all, "tiny", leading{8}, 512, 3, against::itself).add("thrust", thrust_peer);
-  add<heddle::euclidean>(all, "odd", leading{64}, 2047, 3, against::itself).add("thrust", thrust_peer);
-  add<heddle::euclidean>(all, "large", leading{16384, 2}, 3, against::itself).add("thrust", thrust_peer);
+  add_distances<heddle::euclidean>(all, "tiny", leading{8}, 512, 3, against::itself).add("thrust", thrust_peer);
+  add_distances<heddle::euclidean>(all, "odd", leading{64}, 2047, 3, against::itself).add("thrust", thrust_peer);
+  add_distances<heddle::euclidean>(all, "large", leading{16384, 2}, 3, against::itself).add("thrust", thrust_peer);
   add_wide(all, "d128", {});
   add_wide(all, "d128_far", {1000, 1, 1, "; 1000 from the origin"});
   add_wide(all, "d128_clusters", {0, 64, 0.01f, "; 64 tight clusters"});
   add_wide(all, "d128_few_clusters", {0, 32, 0.01f, "; 32 tight clusters"});
   add_wide(all, "d128_duplicates", {0, 4, 0, "; 4 distinct points"});
-  add<heddle::manhattan>(all, "manhattan", leading{8192, 2}, 64, against::another);
+  add_distances<heddle::manhattan>(all, "manhattan", leading{8192, 2}, 64, against::another);
 }
 
 }  // namespace bench

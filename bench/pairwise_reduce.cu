@@ -84,7 +84,8 @@ struct reduction_problem : problem {
                                                              [this](index_t position) { return reference(position); }));
 };
 
-void add(suite& all, const std::string& id, index_t queries, index_t candidates, index_t dimensions, reduction kind) {
+void add_reduction(suite& all, const std::string& id, index_t queries, index_t candidates, index_t dimensions,
+                   reduction kind) {
   const workload<reduction_problem> row(all, id, leading{candidates}, queries, dimensions, kind);
 }
 
@@ -92,11 +93,11 @@ void add(suite& all, const std::string& id, index_t queries, index_t candidates,
 
 void add_pairwise_reduce(suite& all) {
   constexpr index_t million = 1000000;
-  add(all, "nearest_neighbors/million", million, million, 3, reduction::nearest);
-  add(all, "nearest_neighbors/few", 64, 10 * million, 3, reduction::nearest);
-  add(all, "nearest_neighbors/d128", 16384, 131072, 128, reduction::nearest);
-  add(all, "pairwise_reduce/count", million, million, 3, reduction::count);
-  add(all, "pairwise_reduce/density", million, million, 3, reduction::density);
+  add_reduction(all, "nearest_neighbors/million", million, million, 3, reduction::nearest);
+  add_reduction(all, "nearest_neighbors/few", 64, 10 * million, 3, reduction::nearest);
+  add_reduction(all, "nearest_neighbors/d128", 16384, 131072, 128, reduction::nearest);
+  add_reduction(all, "pairwise_reduce/count", million, million, 3, reduction::count);
+  add_reduction(all, "pairwise_reduce/density", million, million, 3, reduction::density);
 }
 
 }  // namespace bench

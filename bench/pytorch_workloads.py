@@ -1,4 +1,4 @@
-"""heddle_bench's workloads that have a target, each in Heddle, in eager PyTorch, and as torch.compile does best."""
+"""heddle_bench's main workloads, each in Heddle, in eager PyTorch, and as torch.compile does best."""
 
 import math
 from collections.abc import Callable

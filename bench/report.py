@@ -17,7 +17,6 @@ from typing import Any
 
 CONTEST_PREFIX = "triangle_update/f16_"
 CONTEST_SHAPES = 7
-CONTEST_TARGET = 1150
 HEADINGS = [
     "Workload",
     "Input",
@@ -26,11 +25,9 @@ HEADINGS = [
     "GB/s",
     "Scratch MB",
     "Share of limit",
-    "Target µs",
     "Also in this run, µs",
-    "Verdict",
 ]
-ALIGNMENTS = ["---", "---", "--:", "--:", "--:", "--:", "--:", "--:", "---", "---"]
+ALIGNMENTS = ["---", "---", "--:", "--:", "--:", "--:", "--:", "---"]
 
 
 @dataclass(frozen=True)
@@ -47,7 +44,7 @@ class Result:
     bandwidth: float | None
     scratch_bytes: float
     share_of_limit: float | None
-    target: float | None
+    least_bytes: float
 
 
 def parse_result(entry: dict[str, Any]) -> Result:
@@ -63,7 +60,7 @@ def parse_result(entry: dict[str, Any]) -> Result:
         bandwidth=entry.get("gb_per_second"),
         scratch_bytes=entry.get("scratch_bytes", 0),
         share_of_limit=entry.get("share_of_limit"),
-        target=entry.get("target_us"),
+        least_bytes=1e3 * entry.get("gb_per_second", 0) * entry["real_time"],
     )
 
 
@@ -76,14 +73,6 @@ def group_by_workload(entries: list[dict[str, Any]]) -> dict[str, dict[str, Resu
         if entry.get("aggregate_name", "median") == "median" and not (earlier and earlier.failed):
             workloads[result.workload][result.solver] = result
     return workloads
-
-
-def verdict(result: Result) -> str:
-    if result.failed:
-        return "failed"
-    if not result.target:
-        return ""
-    return "meets target" if result.time <= result.target else f"{result.time / result.target - 1:.1%} over"
 
 
 def format_time(time: float | None) -> str:
@@ -107,7 +96,7 @@ def format_ratios(ratios: dict[str, float]) -> str:
 
 
 def time_of(result: Result) -> str:
-    return "" if result.failed else format_time(result.time)
+    return "failed" if result.failed else format_time(result.time)
 
 
 def fastest_peer(solvers: dict[str, Result]) -> Result | None:
@@ -130,16 +119,14 @@ def table_row(solvers: dict[str, Result]) -> list[str]:
         f"{heddle.bandwidth:.0f}" if heddle.bandwidth else "",
         format_megabytes(heddle.scratch_bytes),
         f"{heddle.share_of_limit:.0%}" if heddle.share_of_limit else "",
-        format_time(heddle.target),
         other_solvers(solvers),
-        verdict(heddle),
     ]
 
 
 def caption(context: dict[str, Any], ceilings: dict[str, Result]) -> str:
     parts = [f"Measured on {context['gpu']}"]
     if (scale := float(context["scale"])) != 1:
-        parts.append(f"leading sizes, limits and targets are scaled for a factor of {scale:g}")
+        parts.append(f"leading sizes and limits are scaled for a factor of {scale:g}")
     if (launch := ceilings.get("launch")) and not launch.failed:
         parts.append(f"an empty kernel takes {format_time(launch.time)} µs")
     if (copy := ceilings.get("copy")) and not copy.failed:
@@ -147,7 +134,7 @@ def caption(context: dict[str, Any], ceilings: dict[str, Result]) -> str:
     return "; ".join(parts) + "."
 
 
-def contest_summary(results: list[Result], scale: float) -> str:
+def contest_summary(results: list[Result]) -> str:
     """The geometric mean over the shapes of GPU MODE's trimul contest; empty if none of them ran."""
     shapes = [each for each in results if each.workload.startswith(CONTEST_PREFIX)]
     if not shapes:
@@ -156,11 +143,7 @@ def contest_summary(results: list[Result], scale: float) -> str:
     times = [each.time for each in shapes if not each.failed]
     if len(times) != CONTEST_SHAPES:
         return f"No geometric mean: only {len(times)} of {subject} have a time."
-    mean = statistics.geometric_mean(times)
-    summary = f"The geometric mean of {subject} is {format_time(mean)} µs"
-    if scale != 1:
-        return f"{summary}; its target holds only at full size."
-    return f"{summary}, which {'meets' if mean <= CONTEST_TARGET else 'misses'} the target of {CONTEST_TARGET} µs."
+    return f"The geometric mean of {subject} is {format_time(statistics.geometric_mean(times))} µs."
 
 
 def spmm_summary(workloads: dict[str, dict[str, Result]]) -> str:
@@ -177,15 +160,15 @@ def spmm_summary(workloads: dict[str, dict[str, Result]]) -> str:
             norm_costs[name] = norm.time / heddle.time
 
     sentences = []
-    if targeted := [ratio for name, ratio in speed_ups.items() if workloads[name]["heddle"].target]:
+    if speed_ups:
         sentences.append(
-            f"On the {len(targeted)} timed `spmm` rows with a target, the geometric mean of the speed-up over this "
-            f"run's best cuSPARSE algorithm is {statistics.geometric_mean(targeted):.2f}x."
+            f"On the {len(speed_ups)} `spmm` rows timed beside cuSPARSE, the geometric mean of the speed-up over its "
+            f"best algorithm is {statistics.geometric_mean(speed_ups.values()):.2f}x."
         )
     if slower := {name: ratio for name, ratio in speed_ups.items() if ratio < 1}:
         sentences.append(f"Slower than cuSPARSE, with their speed-ups: {format_ratios(slower)}.")
     elif speed_ups:
-        sentences.append(f"None of the {len(speed_ups)} rows timed beside cuSPARSE is slower.")
+        sentences.append("None is slower.")
     if norm_costs:
         sentences.append(f"Time with `gcn_norm` over time with stored values: {format_ratios(norm_costs)}.")
     return " ".join(sentences)
@@ -214,21 +197,21 @@ def workloads_section(document: dict[str, Any]) -> str:
         caption(document["context"], workloads.get("ceiling", {})),
         table([HEADINGS, ALIGNMENTS, *map(table_row, timed)]),
         spmm_summary(workloads),
-        contest_summary([solvers["heddle"] for solvers in timed], float(document["context"]["scale"])),
+        contest_summary([solvers["heddle"] for solvers in timed]),
         distance_summary(workloads),
     ]
     return "\n\n".join(part for part in parts if part)
 
 
 def larger_section(usual: dict[str, Any], *documents: dict[str, Any]) -> str:
-    """Scaled runs beside the usual one. A workload's target grows with its size."""
+    """Scaled runs beside the usual one. A workload's size is the least bytes that it must move."""
     before = group_by_workload(usual["benchmarks"])
     rows = [["Workload", "Times the size", "Times the time", "Scratch MB", "At the usual size"], ["---", *["--:"] * 4]]
     for document in documents:
         for name, solvers in group_by_workload(document["benchmarks"]).items():
             large, small = solvers.get("heddle"), before[name].get("heddle")
-            if large and small and large.target and small.target:
-                growth = [f"{large.target / small.target:.1f}", f"{large.time / small.time:.1f}"]
+            if large and small and large.least_bytes and small.least_bytes:
+                growth = [f"{large.least_bytes / small.least_bytes:.1f}", f"{large.time / small.time:.1f}"]
                 rows.append([f"`{name}`", *growth, *(format_megabytes(each.scratch_bytes) for each in (large, small))])
     return table(rows)
 

@@ -13,8 +13,8 @@ namespace bench {
 namespace {
 
 using heddle::tile;
-using tiles = tile_list<tile<1024, 16>, tile<1024, 32>, tile<1024, 64>, tile<1024, 128>,  //
-                        tile<2048, 16>, tile<2048, 32>, tile<2048, 64>, tile<2048, 128>>;
+using spmm_tiles = tile_list<tile<1024, 16>, tile<1024, 32>, tile<1024, 64>, tile<1024, 128>,  //
+                             tile<2048, 16>, tile<2048, 32>, tile<2048, 64>, tile<2048, 128>>;
 
 /// Makes a graph, given the leading size.
 using graph_source = std::function<graph(index_t)>;
@@ -80,11 +80,11 @@ struct spmm_problem : graph_problem {
 };
 
 template <class T = float>
-void add(suite& all, const std::string& name, const graph_source& source, index_t size, index_t features) {
+void add_product(suite& all, const std::string& name, const graph_source& source, index_t size, index_t features) {
   const workload<spmm_problem<T>> row(all, "spmm/" + name, leading{size}, source, features);
   if constexpr (std::is_same_v<T, float>) {
     if (features >= 80) row.add_heddle("heddle_gcn_norm", from_degrees{});
-    row.add_tiles(tiles{},
+    row.add_tiles(spmm_tiles{},
                   [&](int items, int slice) { return items < size && slice < 2 * features && features <= 8 * slice; });
   }
   for (const int algorithm : {1, 2, 3}) {
@@ -105,7 +105,7 @@ void add_real_graph(suite& all, const std::filesystem::path& file) {
   const char* directory = std::getenv("HEDDLE_DATA_DIR");
   const std::filesystem::path path = directory == nullptr ? "" : directory / ("graphs" / file);
   if (std::filesystem::exists(path)) {
-    add(all, name, [path](index_t) { return read_graph(path); }, 1, 64);
+    add_product(all, name, [path](index_t) { return read_graph(path); }, 1, 64);
   } else {
     std::cerr << "spmm/" << name << " is left out: there is no $HEDDLE_DATA_DIR/graphs/" << file.string() << '\n';
   }
@@ -114,17 +114,17 @@ void add_real_graph(suite& all, const std::filesystem::path& file) {
 }  // namespace
 
 void add_spmm(suite& all) {
-  add(all, "tiny", drawn(graph_kind::uniform, 16), 640, 80);
-  add(all, "uniform", drawn(graph_kind::uniform, 16), 1 << 20, 80);
-  add(all, "rmat17_f16", drawn(graph_kind::rmat, 16), 1 << 17, 16);
-  add(all, "rmat17_f128", drawn(graph_kind::rmat, 16), 1 << 17, 128);
-  add(all, "rmat18_dense", drawn(graph_kind::rmat, 256), 1 << 18, 128);
-  add(all, "rmat21_f1", drawn(graph_kind::rmat, 32), 1 << 21, 1);
-  add(all, "rmat21_f47", drawn(graph_kind::rmat, 32), 1 << 21, 47);
-  add(all, "rmat21_f64", drawn(graph_kind::rmat, 32), 1 << 21, 64);
-  add<bf16>(all, "rmat21_f64_bf16", drawn(graph_kind::rmat, 32), 1 << 21, 64);
-  add(all, "rmat21_f256", drawn(graph_kind::rmat, 32), 1 << 21, 256);
-  add(all, "star", star_graph, 1 << 22, 32);
+  add_product(all, "tiny", drawn(graph_kind::uniform, 16), 640, 80);
+  add_product(all, "uniform", drawn(graph_kind::uniform, 16), 1 << 20, 80);
+  add_product(all, "rmat17_f16", drawn(graph_kind::rmat, 16), 1 << 17, 16);
+  add_product(all, "rmat17_f128", drawn(graph_kind::rmat, 16), 1 << 17, 128);
+  add_product(all, "rmat18_dense", drawn(graph_kind::rmat, 256), 1 << 18, 128);
+  add_product(all, "rmat21_f1", drawn(graph_kind::rmat, 32), 1 << 21, 1);
+  add_product(all, "rmat21_f47", drawn(graph_kind::rmat, 32), 1 << 21, 47);
+  add_product(all, "rmat21_f64", drawn(graph_kind::rmat, 32), 1 << 21, 64);
+  add_product<bf16>(all, "rmat21_f64_bf16", drawn(graph_kind::rmat, 32), 1 << 21, 64);
+  add_product(all, "rmat21_f256", drawn(graph_kind::rmat, 32), 1 << 21, 256);
+  add_product(all, "star", star_graph, 1 << 22, 32);
   for (const char* file : {"karate.mtx", "jagmesh7.mtx", "wiki-Vote.txt", "cora_adj.mtx"}) add_real_graph(all, file);
 }
 

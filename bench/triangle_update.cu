@@ -119,8 +119,8 @@ struct triangle_problem : problem {
 
 /// The default tolerance is that of two gated layers, one before the contraction and one after it.
 template <class T, class... Options, class Width>
-auto add(suite& all, const std::string& name, index_t n, Width channels,
-         triangle_setup setup = {2 * layer_tolerance<arithmetic<T, Options...>>}) {
+auto add_update(suite& all, const std::string& name, index_t n, Width channels,
+                triangle_setup setup = {2 * layer_tolerance<arithmetic<T, Options...>>}) {
   // At these sizes the n² bytes outweigh the n³ arithmetic.
   return workload<triangle_problem<T, Width, Options...>>(all, "triangle_update/" + name, leading{n, 2}, channels,
                                                           setup);
@@ -129,26 +129,26 @@ auto add(suite& all, const std::string& name, index_t n, Width channels,
 /// A shape of GPU MODE's trimul contest, at its tolerance.
 template <index_t Channels>
 void add_contest_shape(suite& all, index_t batch, index_t n, bool cauchy = false) {
-  add<float, heddle::precision::f16_t>(all, concatenate("f16_", batch, "x", n, "x", Channels), n, fixed<Channels>{},
-                                       {2e-2, batch, heddle::outgoing, cauchy});
+  add_update<float, heddle::precision::f16_t>(all, concatenate("f16_", batch, "x", n, "x", Channels), n,
+                                              fixed<Channels>{}, {2e-2, batch, heddle::outgoing, cauchy});
 }
 
 }  // namespace
 
 void add_triangle_update(suite& all) {
-  add<bf16>(all, "256", 256, index_t{128});
-  add<bf16>(all, "512", 512, index_t{128});
-  add<bf16>(all, "1024", 1024, index_t{128}).add_heddle("heddle_mma_sync", mma_sync_tile{});
-  add<bf16>(all, "1001", 1001, index_t{128});
-  add<bf16>(all, "768_c384", 768, index_t{384});
-  add<bf16, heddle::add_residual_t>(all, "1024_in_place", 1024, index_t{128});
+  add_update<bf16>(all, "256", 256, index_t{128});
+  add_update<bf16>(all, "512", 512, index_t{128});
+  add_update<bf16>(all, "1024", 1024, index_t{128}).add_heddle("heddle_mma_sync", mma_sync_tile{});
+  add_update<bf16>(all, "1001", 1001, index_t{128});
+  add_update<bf16>(all, "768_c384", 768, index_t{384});
+  add_update<bf16, heddle::add_residual_t>(all, "1024_in_place", 1024, index_t{128});
 
-  add<__half>(all, "512_half", 512, fixed<128>{});
-  add<float>(all, "512_float", 512, fixed<128>{});
-  add<float, heddle::precision::tf32_t>(all, "512_float_as_tf32", 512, fixed<128>{});
-  add<float, heddle::precision::f16_t>(all, "512_float_as_f16", 512, fixed<128>{});
-  add<float, heddle::precision::bf16_t>(all, "512_float_as_bf16", 512, fixed<128>{});
-  add<float>(all, "1024_float", 1024, fixed<128>{});
+  add_update<__half>(all, "512_half", 512, fixed<128>{});
+  add_update<float>(all, "512_float", 512, fixed<128>{});
+  add_update<float, heddle::precision::tf32_t>(all, "512_float_as_tf32", 512, fixed<128>{});
+  add_update<float, heddle::precision::f16_t>(all, "512_float_as_f16", 512, fixed<128>{});
+  add_update<float, heddle::precision::bf16_t>(all, "512_float_as_bf16", 512, fixed<128>{});
+  add_update<float>(all, "1024_float", 1024, fixed<128>{});
 
   add_contest_shape<128>(all, 2, 256);
   add_contest_shape<128>(all, 1, 768, /*cauchy=*/true);

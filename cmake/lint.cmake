@@ -15,6 +15,8 @@ endfunction()
 
 add_library(heddle_headers OBJECT EXCLUDE_FROM_ALL)
 target_link_libraries(heddle_headers PRIVATE heddle::cublas heddle_warnings)
+# A missing include shows in the first of nvcc's three parses, and PTX needs no other.
+set_target_properties(heddle_headers PROPERTIES CUDA_PTX_COMPILATION ON CUDA_ARCHITECTURES 90a-virtual)
 foreach(header IN LISTS heddle_headers)
   if(NOT header MATCHES "^heddle/(arch|detail)/")
     heddle_write_includer(${header} ${header})

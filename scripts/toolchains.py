@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compile every call for each toolchain, and fail on a warning or a register spill. It needs no GPU."""
+"""Compile every call for each toolchain, and fail on a warning or, for Hopper, a register spill. It needs no GPU."""
 
 import argparse
 import os
@@ -16,7 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 NVCC = os.environ.get("CUDACXX", "nvcc")
 STRICT = ["-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Werror"]
-NO_SPILLS = "-Xptxas=--warn-on-spills"  # the launch bounds are chosen for CUDA 13
+NO_SPILLS = "-Xptxas=--warn-on-spills"
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,16 @@ class Toolchain:
     standard: int = 17
     flags: tuple[str, ...] = ()
     is_cuda_12: bool = False
+    is_in_short_list: bool = False
 
     def __str__(self) -> str:
         toolkit = ["CUDA 12"] if self.is_cuda_12 else []
         return " ".join([*toolkit, f"sm_{self.architecture}", self.element, f"C++{self.standard}", *self.flags])
+
+    @property
+    def bans_spills(self) -> bool:
+        """The launch bounds are tuned for Hopper and CUDA 13. Elsewhere, a spill may be the faster choice."""
+        return self.architecture == "90a" and not self.is_cuda_12
 
     def command(self, nvcc: str) -> list[str]:
         return [
@@ -44,14 +50,15 @@ class Toolchain:
 
 
 TOOLCHAINS = [
-    Toolchain("90a"),
-    Toolchain("90a", "__nv_bfloat16", 20),
+    Toolchain("90a", is_in_short_list=True),
+    Toolchain("90a", "__nv_bfloat16", 20, is_in_short_list=True),
+    Toolchain("75", "__half", flags=("-Xcompiler=-fno-exceptions",), is_cuda_12=True, is_in_short_list=True),
     Toolchain("90a", "double"),
+    Toolchain("90a", "__half", is_cuda_12=True),
     Toolchain("75", "__half"),
     Toolchain("80", "float", 20),
     Toolchain("100", "__nv_bfloat16"),
     Toolchain("120", flags=("-Xcompiler=-fno-exceptions",)),
-    Toolchain("90a", "__half", is_cuda_12=True),
 ]
 
 
@@ -70,8 +77,8 @@ def check(toolchains: list[Toolchain], sources: list[Path], cuda_12: Path | None
         if toolchain.is_cuda_12 and not cuda_12:
             print(f"{toolchain}: skipped without --cuda-12", flush=True)
             return True
-        command = toolchain.command(str(cuda_12)) if toolchain.is_cuda_12 else [*toolchain.command(NVCC), NO_SPILLS]
-        complaint = compile_together([*command, *STRICT], sources)
+        command = toolchain.command(str(cuda_12) if toolchain.is_cuda_12 else NVCC)
+        complaint = compile_together([*command, *STRICT, *([NO_SPILLS] if toolchain.bans_spills else [])], sources)
         print(f"{toolchain}: {'FAILED' if complaint else 'ok'}\n{complaint}", end="", flush=True)
         return not complaint
 
@@ -105,12 +112,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=re.compile, default="", help="a regular expression that chooses calls")
     parser.add_argument("--toolchains", type=re.compile, default="", help="one that chooses toolchains, such as sm_80")
+    parser.add_argument("--short", action="store_true", help="only the toolchains that CI compiles")
     parser.add_argument("--cuda-12", type=Path, help="the nvcc of a CUDA 12 toolkit")
     parser.add_argument("--times", action="store_true", help="instead, print the seconds that each call takes alone")
     parser.add_argument("--repeats", type=int, choices=range(1, 10), default=3, help="each time is their median")
     arguments = parser.parse_args()
     sources = [each for each in sorted(ROOT.glob("test/toolchains/*.cu")) if arguments.calls.search(each.stem)]
     toolchains = [each for each in TOOLCHAINS if arguments.toolchains.search(str(each))]
+    toolchains = [each for each in toolchains if each.is_in_short_list or not arguments.short]
     if not sources or not toolchains:
         parser.error("nothing matches")
     if arguments.times:

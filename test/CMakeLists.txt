@@ -1,4 +1,5 @@
 find_package(Threads REQUIRED)
+heddle_allow_quick_build(1)
 
 # Gives a target the include path, libraries and flags of the suite.
 function(heddle_configure_test_target target)
@@ -7,14 +8,16 @@ function(heddle_configure_test_target target)
                                           Threads::Threads)
 endfunction()
 
-file(GLOB support CONFIGURE_DEPENDS support/*.cpp support/*.cu reference/*.cpp)
-add_library(heddle_test_support OBJECT ${support})
+add_library(heddle_test_support OBJECT)
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp reference/*.cpp)
+heddle_add_unit(heddle_test_support host_support ${sources})
+file(GLOB sources CONFIGURE_DEPENDS support/*.cu)
+heddle_add_unit(heddle_test_support device_support ${sources})
 heddle_configure_test_target(heddle_test_support)
 target_compile_definitions(heddle_test_support
                            PRIVATE "HEDDLE_DEFAULT_DATA_DIR=\"${PROJECT_SOURCE_DIR}/../shared/data\"")
 
-file(GLOB strict_flags CONFIGURE_DEPENDS strict_flags/*.cu)
-add_executable(heddle_tests ${strict_flags} $<TARGET_OBJECTS:heddle_test_support>)
+add_executable(heddle_tests $<TARGET_OBJECTS:heddle_test_support>)
 heddle_configure_test_target(heddle_tests)
 
 set_source_files_properties(
@@ -38,32 +41,25 @@ file(CONFIGURE OUTPUT snippets/all.cu CONTENT "${text}")
 add_library(heddle_snippets OBJECT EXCLUDE_FROM_ALL "${snippets}/all.cu")
 target_include_directories(heddle_snippets PRIVATE . "${snippets}")
 target_link_libraries(heddle_snippets PRIVATE heddle::cublas)
-target_compile_options(heddle_snippets PRIVATE --extended-lambda -w)  # a snippet may leave a variable unused
+# A snippet may leave a variable unused. None is run, and the tests compile the same kernels.
+target_compile_options(heddle_snippets PRIVATE --extended-lambda -w -fdevice-syntax-only -Xcompiler=-O0)
 add_test(NAME snippets_compile COMMAND "${CMAKE_COMMAND}" --build "${CMAKE_BINARY_DIR}" --config $<CONFIG> --target
                                        heddle_snippets)
 set_tests_properties(snippets_compile PROPERTIES RESOURCE_LOCK build_folder)
 
-# Kernels have internal linkage, so every translation unit compiles its own. The files of each folder are therefore
-# compiled as one unit, and the names in their unnamed namespaces must not clash.
-add_library(heddle_test_units OBJECT EXCLUDE_FROM_ALL)
-heddle_configure_test_target(heddle_test_units)
-target_compile_options(heddle_test_units PRIVATE --extended-lambda)
-foreach(target heddle_tests heddle_test_units)
-  target_include_directories(${target} SYSTEM PRIVATE "${snippets}")
+# Folders that call the same kernels share a unit. The longest to compile come first. The front end of CUDA 13.0 loops
+# for ever on csr_format, scatter_add and sparse as one unit, so those are two.
+target_include_directories(heddle_tests SYSTEM PRIVATE "${snippets}")
+target_compile_options(heddle_tests PRIVATE --extended-lambda)
+foreach(unit sparse gated_linear+triangle_update cholesky+gaussian_mixture pairwise_distance gather+core
+             scatter_add+csr_format logsumexp block+warp+thread+docs)
+  string(REPLACE + ";" patterns ${unit})
+  list(TRANSFORM patterns APPEND /*.cu)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  heddle_add_unit(heddle_tests ${unit} ${sources})
 endforeach()
-target_link_libraries(heddle_tests PRIVATE heddle_test_units)
-foreach(folder sparse pairwise_distance triangle_update gated_linear scatter_add csr_format gaussian_mixture cholesky
-               logsumexp gather core block warp thread docs)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cu)
-  if(sources)
-    target_sources(heddle_tests PRIVATE ${sources})
-    set_source_files_properties(${sources} PROPERTIES HEADER_FILE_ONLY ON)
-    list(TRANSFORM sources REPLACE ".+" "#include \"\\0\"\n")
-    list(JOIN sources "" text)
-    file(CONFIGURE OUTPUT ${folder}.cu CONTENT "${text}")
-    target_sources(heddle_test_units PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${folder}.cu")
-  endif()
-endforeach()
+
+target_sources(heddle_tests PRIVATE strict_flags/calls.cu strict_flags/results.cu)
 
 # Catch2's exit code cannot tell a skip from four failures, but its summary can.
 set(skipped "cases:.[0-9]+...[0-9]+.skipped")
@@ -85,7 +81,7 @@ foreach(build portable shared)
   target_compile_options(heddle_${build}_call PRIVATE --default-stream=per-thread)
 endforeach()
 set_target_properties(heddle_shared_call PROPERTIES CUDA_RUNTIME_LIBRARY Static)
-target_compile_options(heddle_shared_call PRIVATE -Xcompiler=-fno-inline)
+target_compile_options(heddle_shared_call PRIVATE -Xcompiler=-O2,-fno-inline)
 
 function(heddle_add_link_order first second)
   set(program heddle_${first}_first)

@@ -5,7 +5,7 @@
 namespace bench::peers {
 namespace {
 
-constexpr int block_threads = 256;
+constexpr int distance_threads = 256;
 constexpr int per_thread = 4;
 
 /// A block of one warp takes a point.
@@ -21,16 +21,16 @@ __global__ void squares_kernel(const float* points, index_t dimensions, float* s
 /// A block takes a row, which holds -2 p.q.
 __global__ void root_kernel(const float* squares, index_t count, float* distances) {
   float* row = distances + blockIdx.x * count;
-  for (index_t first = threadIdx.x; first < count; first += block_threads * per_thread) {
+  for (index_t first = threadIdx.x; first < count; first += distance_threads * per_thread) {
     float sums[per_thread] = {};
 #pragma unroll
     for (int i = 0; i < per_thread; ++i) {
-      const index_t j = first + i * block_threads;
+      const index_t j = first + i * distance_threads;
       if (j < count) sums[i] = row[j] + squares[blockIdx.x] + squares[count + j];
     }
 #pragma unroll
     for (int i = 0; i < per_thread; ++i) {
-      if (first + i * block_threads < count) row[first + i * block_threads] = sqrtf(fmaxf(sums[i], 0));
+      if (first + i * distance_threads < count) row[first + i * distance_threads] = sqrtf(fmaxf(sums[i], 0));
     }
   }
 }
@@ -49,7 +49,7 @@ call cublas_distances(const float* p, const float* q, float* distances, index_t 
     squares_kernel<<<n, 32>>>(q, dimensions, squares.get() + count);
     check_cublas(
         cublasSgemm(handle.get(), CUBLAS_OP_T, CUBLAS_OP_N, n, n, k, &minus_two, q, k, p, k, &zero, distances, n));
-    root_kernel<<<n, block_threads>>>(squares.get(), count, distances);
+    root_kernel<<<n, distance_threads>>>(squares.get(), count, distances);
   }};
 }
 

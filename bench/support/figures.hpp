@@ -7,11 +7,9 @@ namespace bench {
 /// What a workload is measured against, in microseconds on an H100 80GB HBM3; 0 where there is no such figure.
 struct figures {
   std::string_view id;
-  double limit = 0;  ///< the larger of least bytes over bandwidth and least arithmetic over peak
-  double target = 0;
+  double limit = 0;       ///< the larger of least bytes over bandwidth and least arithmetic over peak
   std::string_view peer;  ///< the fastest other implementation on record
   double peer_time = 0;
-  bool target_is_over_launch = false;  ///< the target counts from the time of an empty kernel
 
   /// The figures for `factor` times the work.
   figures scaled(double factor) const;

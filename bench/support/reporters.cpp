@@ -21,8 +21,6 @@ struct column {
 constexpr column columns[] = {
     {"GB/s", "gb_per_second", 0},
     {"% limit", "share_of_limit", 0, 100},
-    {"target us", "target_us", 1},
-    {"x target", "time_over_target", 2},
     {"peer us", "recorded_peer_us", 1},
     {"error", "relative_error", 1, 1, true},
     {"runs", "runs", 0},

@@ -23,8 +23,6 @@ void set_counters(benchmark::UserCounters& counters, const timing& time, index_t
   set("gb_per_second", 1e-3 * static_cast<double>(least_bytes) / time.microseconds);
   set("share_of_limit", recorded.limit / time.microseconds);
   set("recorded_peer_us", recorded.peer_time);
-  set("target_us", recorded.target);
-  if (recorded.target > 0) set("time_over_target", time.microseconds / recorded.target);
 }
 
 }  // namespace
@@ -69,8 +67,7 @@ void suite::measure(benchmark::State& state, const recipe& workload, const solve
   const std::optional<problem::errors> error = data.verify(!timed.may_be_inexact);
   if (!settings_.once) time = time_median(timed);
 
-  figures recorded = workload.recorded;
-  if (recorded.target_is_over_launch) recorded.target += launch_microseconds();
+  const figures& recorded = workload.recorded;
   while (state.KeepRunning()) state.SetIterationTime(1e-6 * time.microseconds);
   set_counters(state.counters, time, data.least_bytes(), recorded);
   if (!settings_.once) state.counters["scratch_bytes"] = static_cast<double>(timed.scratch_bytes());
@@ -79,13 +76,6 @@ void suite::measure(benchmark::State& state, const recipe& workload, const solve
     state.counters["worst_error"] = error->worst;
   }
   state.SetLabel(concatenate(data.description(), " | ", recorded.peer));
-}
-
-double suite::launch_microseconds() {
-  if (!launch_microseconds_) {
-    launch_microseconds_ = (settings_.once ? time_once : time_median)(empty_launch()).microseconds;
-  }
-  return *launch_microseconds_;
 }
 
 std::optional<std::string> gpu_name() {

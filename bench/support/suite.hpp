@@ -45,12 +45,10 @@ class suite {
  private:
   const problem& load(const recipe& workload);
   void measure(benchmark::State& state, const recipe& workload, const solver& solve);
-  double launch_microseconds();
 
   settings settings_;
   std::string loaded_id_;
   std::shared_ptr<problem> loaded_;
-  std::optional<double> launch_microseconds_;
   int failures_ = 0;
 };
 

@@ -30,24 +30,24 @@ __device__ void fill_tile(typename Matmul::input_tile& tile, const kernel_view<c
 template <class T, int Rows, int Columns>
 __global__ void multiply_tiles(product_views<T> value, product_views<T> gate) {
   using matmul = heddle::block::gated_matmul<T, Rows, Columns>;
-  __shared__ typename matmul::input_tile inputs[2];
-  __shared__ typename matmul::weight_tile weights[2];
+  __shared__ typename matmul::storage shared;
+  __shared__ typename matmul::input_tile gate_input;
   const index_t row = index_t{blockIdx.x} * Rows;
   const index_t column = index_t{blockIdx.y} * Columns;
 
   matmul product;
   for (index_t k = 0; k < value.x.extent(1); k += matmul::depth) {
-    matmul::load_weights(weights[0], corner_from(value.w, column, k));
-    matmul::load_weights(weights[1], corner_from(gate.w, column, k));
-    fill_tile<matmul, Rows>(inputs[0], value.x, row, k);
-    fill_tile<matmul, Rows>(inputs[1], gate.x, row, k);
+    matmul::load_weights(shared.weights, corner_from(value.w, column, k));
+    matmul::load_weights(shared.gate_weights, corner_from(gate.w, column, k));
+    fill_tile<matmul, Rows>(shared.input, value.x, row, k);
+    fill_tile<matmul, Rows>(gate_input, gate.x, row, k);
     matmul::wait_for_weights();
     __syncthreads();
     if (value.x.data_handle() == gate.x.data_handle()) {
-      product.accumulate(inputs[0], weights[0], weights[1]);
+      product.accumulate(shared);
     } else {
-      product.accumulate_value(inputs[0], weights[0]);
-      product.accumulate_gate(inputs[1], weights[1]);
+      product.accumulate_value(shared.input, shared.weights);
+      product.accumulate_gate(gate_input, shared.gate_weights);
     }
     __syncthreads();
   }

@@ -9,12 +9,15 @@ namespace {
 
 constexpr int longest_row = 1024;
 
-/// One block takes the contiguous rows in turn, using its tile again with no barrier of its own.
+/// One block takes the contiguous rows in turn, using its tile again with no barrier of its own. Small elements
+/// get a plain array in place of the storage.
 template <class T, class Source>
 __global__ void permute_rows_in_block(kernel_view<const T, 2> x, kernel_view<const int, 1> index, kernel_view<T, 2> y) {
-  __shared__ __align__(16) T tile[longest_row + 16 / sizeof(T)];
+  using mover = heddle::block::permute<T, longest_row>;
+  __shared__ typename mover::storage shared;
+  __shared__ __align__(16) T plain[longest_row + 16 / sizeof(T)];
   __shared__ __align__(16) Source sources[longest_row];
-  heddle::block::permute<T> permute(tile);
+  mover permute = sizeof(T) < 4 ? mover(plain) : mover(shared);
   const int count = static_cast<int>(y.extent(1));
   for (unsigned i = threadIdx.x; i < index.size(); i += blockDim.x) sources[i] = static_cast<Source>(index(i));
   for (index_t row = 0; row < x.extent(0); ++row) {

@@ -23,7 +23,7 @@ void require_wgmma(const heddle::gpu& on) {
 template <class T, int Depth, int Run>
 __global__ void multiply_by_panel(kernel_view<const T, 2> x, kernel_view<const T, 2> w, kernel_view<float, 2> y) {
   using matmul = heddle::block::warpgroup_matmul<T, Depth, Run>;
-  __shared__ __align__(1024) typename matmul::weight_panel panel;
+  __shared__ typename matmul::storage panel;
   const index_t first_row = threadIdx.x / matmul::threads * index_t{matmul::rows};
   if (first_row == 0) matmul::load_weights(panel, w);
   __syncthreads();

@@ -1,14 +1,6 @@
-add_executable(
-  heddle_example_tests
-  contact_map_test.cpp
-  gaussian_mixture_test.cpp
-  gcn_test.cpp
-  graph_reader_test.cpp
-  harness.cpp
-  mpi_test.cpp
-  programs_test.cpp
-  structure_reader_test.cpp
-  table_reader_test.cpp)
+add_executable(heddle_example_tests)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+heddle_add_unit(heddle_example_tests examples ${sources})
 target_link_libraries(heddle_example_tests PRIVATE heddle_example_support stb::stb Catch2::Catch2WithMain
                                                    heddle_warnings)
 target_compile_options(heddle_example_tests PRIVATE -O0)  # the work is done by the examples and their library

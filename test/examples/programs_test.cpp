@@ -1,11 +1,14 @@
-// What all the examples have in common, and the two whose results no outside source gives.
+// What all the examples have in common, and the three whose results no outside source gives.
+
+#include <cmath>
 
 #include "harness.hpp"
 
 namespace example_test {
 
 TEST_CASE("every example explains itself and refuses unknown flags", "[flags]") {
-  const std::string name = GENERATE("contact_map", "gcn", "gaussian_mixture", "triangle_update", "custom_kernel");
+  const std::string name =
+      GENERATE("contact_map", "gcn", "gaussian_mixture", "triangle_update", "custom_kernel", "attention");
   const outcome help = run({name, "--help"});
   CHECK(help.status == 0);
   CHECK_THAT(help.output, ContainsSubstring("Usage") && ContainsSubstring("--cpu"));
@@ -72,6 +75,18 @@ TEST_CASE("custom_kernel's filters are as wrong as they believe themselves to be
   for (const char* key : {"error after", "error predicted"}) {
     CHECK_THAT(result.number(key), WithinAbs(on_cpu.number(key), 1.01e-5));
   }
+}
+
+TEST_CASE("attention recalls a value with a long query, and averages them all with a short one", "[attention]") {
+  const auto error = [](std::vector<std::string> flags) {
+    flags.insert(flags.begin(), "attention");
+    return run_ok(flags).number("recall error");
+  };
+  CHECK(error({"--keys", "1"}) == 0);
+  CHECK(error({"--keys", "5", "--sharpness", "1000"}) < 0.05);
+  // The mean of 5 values of variance 1 differs from one of them with variance 4 / 5.
+  CHECK_THAT(error({"--keys", "5", "--sharpness", "1e-6"}), WithinRel(std::sqrt(0.8), 0.02));
+  CHECK_THAT(error({"--sharpness", "5"}), WithinAbs(error({"--sharpness", "5", "--cpu"}), 1.01e-5));
 }
 
 }  // namespace example_test

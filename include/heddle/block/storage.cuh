@@ -12,8 +12,9 @@ namespace heddle::block {
 
 /// The dynamic shared memory to ask for at the launch of a kernel that calls dynamic_storage<Storage>().
 template <class Storage>
-inline constexpr std::size_t dynamic_storage_bytes =
-    sizeof(Storage) + (alignof(Storage) > packet_bytes ? alignof(Storage) : 0);
+HEDDLE_HOST_DEVICE constexpr std::size_t dynamic_storage_bytes() {
+  return sizeof(Storage) + (alignof(Storage) > packet_bytes ? alignof(Storage) : 0);
+}
 
 /// The start of the block's dynamic shared memory as a Storage, aligned as that type needs. Unlike a __shared__
 /// variable, it may be larger than 48 KB. Any thread may call, and all get the same object. No barrier.

@@ -46,7 +46,7 @@ struct hopper_layout {
     staged_norm<Shape::gate_depth> gate;
   };
 
-  static constexpr int other_bytes = sizeof(norms) + block::dynamic_storage_bytes<chunk> - sizeof(chunk);
+  static constexpr int other_bytes = sizeof(norms) + block::dynamic_storage_bytes<chunk>() - sizeof(chunk);
 };
 
 /// One warpgroup fills a chunk with the weights and biases from output `first` on.

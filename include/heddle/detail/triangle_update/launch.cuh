@@ -5,6 +5,7 @@
 #include <heddle/detail/triangle_update/cpu.cuh>
 #include <heddle/detail/triangle_update/last_stage.cuh>
 #include <heddle/detail/triangle_update/scratch.cuh>
+#include <heddle/functors/activation.cuh>
 
 namespace heddle::detail {
 
