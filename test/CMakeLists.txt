@@ -51,7 +51,10 @@ set_tests_properties(snippets_compile PROPERTIES RESOURCE_LOCK build_folder)
 # for ever on csr_format, scatter_add and sparse as one unit, so those are two.
 target_include_directories(heddle_tests SYSTEM PRIVATE "${snippets}")
 target_compile_options(heddle_tests PRIVATE --extended-lambda)
-foreach(unit sparse gated_linear+triangle_update cholesky+gaussian_mixture pairwise_distance gather+core
+if(NOT HEDDLE_QUICK_BUILD)
+  target_compile_options(heddle_tests PRIVATE --split-compile=0)  # a large unit then uses every core
+endif()
+foreach(unit sparse triangle_update gated_linear cholesky+gaussian_mixture pairwise_distance gather+core
              scatter_add+csr_format logsumexp block+warp+thread+docs)
   string(REPLACE + ";" patterns ${unit})
   list(TRANSFORM patterns APPEND /*.cu)
