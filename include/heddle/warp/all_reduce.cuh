@@ -80,19 +80,18 @@ HEDDLE_DEVICE T all_sum(T value, int stride = 1) {
 /// Replaces each of several numbers by its sum over the group. Their shuffles overlap.
 template <class T, int N>
 HEDDLE_DEVICE void all_sum(T (&values)[N], lane_group group) {
-#pragma unroll 1
   for (int bit = group.lanes / 2; bit > 0; bit /= 2) {
 #pragma unroll
-    for (T& value : values) value += __shfl_xor_sync(detail::all_lanes, value, bit);
+    for (T& value : values) value += permute(value, detail::lane_id() ^ bit);
   }
 }
 
 /// The sum of one number.
 template <class T>
 HEDDLE_DEVICE T all_sum(T value, lane_group group) {
-  T one[] = {value};
-  all_sum(one, group);
-  return one[0];
+#pragma unroll 1
+  for (int bit = group.lanes / 2; bit > 0; bit /= 2) value += __shfl_xor_sync(detail::all_lanes, value, bit);
+  return value;
 }
 
 /// The largest of the group's floats or doubles. As in fmax, a NaN counts only if all are NaN.
