@@ -98,17 +98,42 @@ endfunction()
 heddle_add_link_order(native portable)
 heddle_add_link_order(portable native)
 
-# Each of these files must fail to compile, with the message that its first line gives.
+# One source file is compiled for sm_80 and for sm_90, and both are optimised together at link time, for sm_90.
+foreach(part 80 90 cases)
+  set(target heddle_link_time_${part})
+  if(part STREQUAL cases)
+    add_library(${target} OBJECT link_time/cases.cu)
+    target_compile_options(${target} PRIVATE -gencode=arch=compute_90,code=lto_90)
+  else()
+    add_library(${target} OBJECT link_time/call.cu)
+    target_compile_options(${target} PRIVATE -gencode=arch=compute_${part},code=lto_${part})
+    target_compile_definitions(${target} PRIVATE HEDDLE_BUILD_NAME=invert_${part})
+  endif()
+  heddle_configure_test_target(${target})
+  set_target_properties(${target} PROPERTIES CUDA_SEPARABLE_COMPILATION ON CUDA_ARCHITECTURES OFF)
+  list(APPEND link_time_objects $<TARGET_OBJECTS:${target}>)
+endforeach()
+if(EXISTS "${CUDAToolkit_BIN_DIR}/../nvvm/lib64")
+  add_executable(heddle_link_time ${link_time_objects} $<TARGET_OBJECTS:heddle_test_support>)
+  heddle_configure_test_target(heddle_link_time)
+  set_target_properties(heddle_link_time PROPERTIES CUDA_SEPARABLE_COMPILATION ON CUDA_RESOLVE_DEVICE_SYMBOLS ON
+                                                    CUDA_ARCHITECTURES OFF)
+  target_link_options(heddle_link_time PRIVATE "$<DEVICE_LINK:-dlto;-arch=sm_90>")
+  add_test(NAME link_time COMMAND heddle_link_time)
+  set_tests_properties(link_time PROPERTIES SKIP_REGULAR_EXPRESSION "${skipped}")
+else()
+  message(STATUS "Heddle: the test link_time is left out, since nvlink needs the toolkit's nvvm/lib64")
+endif()
+
+# Each of these files must fail to compile, with the messages that its first lines give.
 file(GLOB misuses CONFIGURE_DEPENDS compile_errors/*.cu)
 foreach(source IN LISTS misuses)
   cmake_path(GET source STEM name)
-  file(STRINGS "${source}" message LIMIT_COUNT 1)
-  string(REPLACE "// Fails with: " "" message "${message}")
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${source}")
   add_library(heddle_${name} OBJECT EXCLUDE_FROM_ALL "${source}")
   target_link_libraries(heddle_${name} PRIVATE heddle::heddle)
-  add_test(NAME compile_error_${name} COMMAND "${CMAKE_COMMAND}" --build "${CMAKE_BINARY_DIR}" --config $<CONFIG>
-                                              --target heddle_${name})
-  set_tests_properties(compile_error_${name} PROPERTIES PASS_REGULAR_EXPRESSION "static assertion failed.*${message}"
-                                                        RESOURCE_LOCK build_folder LABELS compile_errors)
+  target_compile_options(heddle_${name} PRIVATE --extended-lambda)
+  add_test(NAME compile_error_${name}
+           COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${source}" "-DBUILD=${CMAKE_BINARY_DIR}" -DCONFIG=$<CONFIG>
+                   -DTARGET=heddle_${name} -P "${PROJECT_SOURCE_DIR}/cmake/expect_errors.cmake")
+  set_tests_properties(compile_error_${name} PROPERTIES RESOURCE_LOCK build_folder LABELS compile_errors)
 endforeach()

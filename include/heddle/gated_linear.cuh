@@ -28,6 +28,8 @@ static detail::result_t<Options...> gated_linear(const Executor& on, const X& x,
                 "heddle::gated_linear: y must be a writable view of x's rank and type (or float, for 16 bits)");
   static_assert(is_row_mask<decltype(find_values<mask>(options...)), T, rank_of<X> - 1>,
                 "heddle::gated_linear: the mask must be a view one rank below x, of bool or a type that goes with x's");
+  constexpr bool activation_fits = is_callable<Executor, function_t<activation, Options...>, accumulator_t<T>>();
+  static_assert(activation_fits, "heddle::gated_linear: an activation must take (Real gate)" HEDDLE_ON_THE_EXECUTOR);
 
   context_t<Executor> call(on, "gated_linear");
   const argument in("x", x);
@@ -43,16 +45,18 @@ static detail::result_t<Options...> gated_linear(const Executor& on, const X& x,
   call.require_shape(out, in.extents.with(-1, outputs), in, " and ", v.weight);
   call.require_shape(masks, in.extents.without(-1), in);
 
-  if (call.admit({in, n.gamma, n.beta, v.weight, v.bias, g.weight, g.bias, masks}, {out}) && out.has_elements()) {
-    auto function = value_or(find_function<activation>(options...), sigmoid{});
-    using problem = gated_problem<T, arithmetic_t<T, Options...>, row_set<const T>, absent, row_set<value_t<Y>>,
-                                  decltype(function)>;
-    const index_t rows = in.extents.without(-1).size();
-    const problem only{
-        {0, rows, rows}, {as_rows<const T>(in), n.fold()}, {}, v.fold(), g.fold(), function, row_mask<T>(masks),
-        false,           as_rows<value_t<Y>>(out)};
-    run_gated_linear<static_last_extent<X>>(call, cuda::std::array<problem, 1>{only},
-                                            find_option<any_tile>(options...));
+  if constexpr (activation_fits) {
+    if (call.admit({in, n.gamma, n.beta, v.weight, v.bias, g.weight, g.bias, masks}, {out}) && out.has_elements()) {
+      auto function = value_or(find_function<activation>(options...), sigmoid{});
+      using problem = gated_problem<T, arithmetic_t<T, Options...>, row_set<const T>, absent, row_set<value_t<Y>>,
+                                    decltype(function)>;
+      const index_t rows = in.extents.without(-1).size();
+      const problem only{
+          {0, rows, rows}, {as_rows<const T>(in), n.fold()}, {}, v.fold(), g.fold(), function, row_mask<T>(masks),
+          false,           as_rows<value_t<Y>>(out)};
+      run_gated_linear<static_last_extent<X>>(call, cuda::std::array<problem, 1>{only},
+                                              find_option<any_tile>(options...));
+    }
   }
   return conclude<Options...>(call.outcome());
 }

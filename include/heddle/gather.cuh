@@ -33,6 +33,10 @@ static detail::result_t<Options...> gather(const Executor& on, const X& x, const
       "heddle::gather: index must be a view of signed 32- or 64-bit integers, of rank 1 or x's, or a functor");
   static_assert(is_writable<Y> && (!is_copy || std::is_same_v<value_t<Y>, value_t<X>>) && rank_of<Y> == rank_of<X>,
                 "heddle::gather: y must be a writable view with x's rank and, without a transform, its element type");
+  constexpr bool index_fits = is_callable<Executor, std::conditional_t<is_function, Indices, absent>, index_t>();
+  static_assert(index_fits, "heddle::gather: an index function must take (index_t j)" HEDDLE_ON_THE_EXECUTOR);
+  constexpr bool transform_fits = is_callable<Executor, function_t<transform, Options...>, const value_t<X>>();
+  static_assert(transform_fits, "heddle::gather: a transform must take one element of x" HEDDLE_ON_THE_EXECUTOR);
 
   context_t<Executor> call(on, "gather");
   const argument in("x", x);
@@ -48,26 +52,28 @@ static detail::result_t<Options...> gather(const Executor& on, const X& x, const
     if (rank_of<Indices> > 1) call.require_shape(indices, out.extents, out);
   }
 
-  if (call.admit({in, indices}, {out}) && out.has_elements()) {
-    using input = std::conditional_t<is_copy, raw_element<value_t<X>>, value_t<X>>;
-    using output = std::conditional_t<is_copy, input, value_t<Y>>;
-    output fill{};
-    if constexpr (has_option<fill_negative<absent>, Options...>) {
-      const auto value = convert<value_t<Y>>(find_option<fill_negative<absent>>(options...).value);
-      std::memcpy(static_cast<void*>(&fill), &value, sizeof fill);
-    }
-    const auto run = [&](auto folded) {
-      using problem = gather_problem<input, output, decltype(folded), decltype(find_function<transform>(options...))>;
-      const index_rule rule{in.extents[axis], negative_rule<Options...>(), call.faults(reporter::gather)};
-      run_gather(call,
-                 problem{as_lines<const input>(in, axis), as_lines<output>(out, axis), folded, rule,
-                         find_function<transform>(options...), fill},
-                 find_option<any_tile>(options...));
-    };
-    if constexpr (is_function) {
-      run(computed_indices<Indices>{index});
-    } else {
-      run(fold_indices<Indices>(indices, axis));
+  if constexpr (index_fits && transform_fits) {
+    if (call.admit({in, indices}, {out}) && out.has_elements()) {
+      using input = std::conditional_t<is_copy, raw_element<value_t<X>>, value_t<X>>;
+      using output = std::conditional_t<is_copy, input, value_t<Y>>;
+      output fill{};
+      if constexpr (has_option<fill_negative<absent>, Options...>) {
+        const auto value = convert<value_t<Y>>(find_option<fill_negative<absent>>(options...).value);
+        std::memcpy(static_cast<void*>(&fill), &value, sizeof fill);
+      }
+      const auto run = [&](auto folded) {
+        using problem = gather_problem<input, output, decltype(folded), decltype(find_function<transform>(options...))>;
+        const index_rule rule{in.extents[axis], negative_rule<Options...>(), call.faults(reporter::gather)};
+        run_gather(call,
+                   problem{as_lines<const input>(in, axis), as_lines<output>(out, axis), folded, rule,
+                           find_function<transform>(options...), fill},
+                   find_option<any_tile>(options...));
+      };
+      if constexpr (is_function) {
+        run(computed_indices<Indices>{index});
+      } else {
+        run(fold_indices<Indices>(indices, axis));
+      }
     }
   }
   return conclude<Options...>(call.outcome());

@@ -20,6 +20,11 @@ static detail::result_t<Options...> logsumexp(const Executor& on, const X& x, co
   static_assert(rank_of<X> >= 1 && is_real<T>, "heddle::logsumexp: x must be a floating-point view of rank 1 to 6");
   static_assert(is_writable<Y> && goes_with<value_t<Y>, T> && rank_of<Y> + 1 == rank_of<X>,
                 "heddle::logsumexp: y must be a writable view of x's type (or float, for 16 bits) and one rank less");
+  constexpr bool prologue_fits =
+      is_callable<Executor, function_t<prologue, Options...>, index_t, index_t, accumulator_t<T>>();
+  static_assert(
+      prologue_fits,
+      "heddle::logsumexp: a prologue must take (index_t row, index_t position, Real value)" HEDDLE_ON_THE_EXECUTOR);
 
   context_t<Executor> call(on, "logsumexp");
   const argument in("x", x);
@@ -27,9 +32,11 @@ static detail::result_t<Options...> logsumexp(const Executor& on, const X& x, co
   axis = call.resolve_axis(axis, in);
   call.require_shape(out, in.extents.without(axis), in, " on axis ", axis);
 
-  if (call.admit({in}, {out}) && out.has_elements()) {
-    run_logsumexp<static_last_extent<X>>(call, as_rows<const T>(in, axis), find_function<prologue>(options...),
-                                         as_elements<value_t<Y>>(out), find_option<any_tile>(options...));
+  if constexpr (prologue_fits) {
+    if (call.admit({in}, {out}) && out.has_elements()) {
+      run_logsumexp<static_last_extent<X>>(call, as_rows<const T>(in, axis), find_function<prologue>(options...),
+                                           as_elements<value_t<Y>>(out), find_option<any_tile>(options...));
+    }
   }
   return conclude<Options...>(call.outcome());
 }
@@ -43,6 +50,11 @@ static status normalize_axis(const Executor& on, const X& x, const Y& y, int axi
   static_assert(rank_of<X> >= 1 && is_real<T>, "heddle::softmax: x must be a floating-point view of rank 1 to 6");
   static_assert(is_writable<Y> && goes_with<value_t<Y>, T> && rank_of<Y> == rank_of<X>,
                 "heddle::softmax: y must be a writable view of x's rank and type (or float, for 16 bits)");
+  constexpr bool prologue_fits =
+      is_callable<Executor, function_t<prologue, Options...>, index_t, index_t, accumulator_t<T>>();
+  static_assert(
+      prologue_fits,
+      "heddle::softmax: a prologue must take (index_t row, index_t position, Real value)" HEDDLE_ON_THE_EXECUTOR);
 
   context_t<Executor> call(on, Log ? "log_softmax" : "softmax");
   const argument in("x", x);
@@ -50,9 +62,11 @@ static status normalize_axis(const Executor& on, const X& x, const Y& y, int axi
   axis = call.resolve_axis(axis, in);
   call.require_shape(out, in.extents, in);
 
-  if (call.admit({in}, {out}, /*in_place=*/true) && out.has_elements()) {
-    run_softmax<static_last_extent<X>, Log>(call, as_rows<const T>(in, axis), find_function<prologue>(options...),
-                                            as_rows<value_t<Y>>(out, axis));
+  if constexpr (prologue_fits) {
+    if (call.admit({in}, {out}, /*in_place=*/true) && out.has_elements()) {
+      run_softmax<static_last_extent<X>, Log>(call, as_rows<const T>(in, axis), find_function<prologue>(options...),
+                                              as_rows<value_t<Y>>(out, axis));
+    }
   }
   return call.outcome();
 }

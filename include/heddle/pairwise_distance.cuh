@@ -12,6 +12,7 @@
 #include <heddle/functors/periodic_box.cuh>
 #include <heddle/functors/reducer.cuh>
 #include <heddle/thread/logsumexp.cuh>
+#include <heddle/thread/softmax.cuh>
 
 namespace heddle {
 
@@ -50,16 +51,22 @@ static detail::result_t<Options...> pairwise_distance(const Executor& on, const 
   static_assert(is_writable<D> && (goes_with<Out, value_t<P>> || is_any_number) && rank_of<D> == rank_of<P>,
                 "heddle::pairwise_distance: d must be a writable view of p's rank and type (or float, for 16 bits, or "
                 "any number, with an epilogue)");
+  constexpr bool epilogue_fits = is_pair_function<Executor, function_t<epilogue, Options...>, P>;
+  static_assert(epilogue_fits,
+                "heddle::pairwise_distance: an epilogue must take (index_t i, index_t j, Real distance), or with "
+                "leading axes (index_t b, index_t i, index_t j, Real distance)" HEDDLE_ON_THE_EXECUTOR);
   const argument out("d", d);
   call.require_shape(out, in.p.extents.with(-1, in.q.extents[-2]), in.p, " and ", in.q);
 
-  if (call.admit({in.p, in.q}, {out}) && out.has_elements()) {
-    auto function = find_function<epilogue>(options...);
-    with_point_pairs(call, in, [&](const auto& pairs) {
-      run_pairwise_distance<static_last_extent<P>>(call, pairs, as_matrices<Out>(out),
-                                                   pair_function<decltype(function), (rank_of<P> > 2)>{function},
-                                                   find_option<any_tile>(options...));
-    });
+  if constexpr (epilogue_fits) {
+    if (call.admit({in.p, in.q}, {out}) && out.has_elements()) {
+      auto function = find_function<epilogue>(options...);
+      with_point_pairs(call, in, [&](const auto& pairs) {
+        run_pairwise_distance<static_last_extent<P>>(call, pairs, as_matrices<Out>(out),
+                                                     pair_function<decltype(function), (rank_of<P> > 2)>{function},
+                                                     find_option<any_tile>(options...));
+      });
+    }
   }
   return conclude<Options...>(call.outcome());
 }
@@ -78,17 +85,28 @@ static detail::result_t<Options...> pairwise_reduce(const Executor& on, const P&
   static_assert(is_writable<Y> && (goes_with<Out, value_t<P>> || is_index<Out>) && rank_of<Y> == rank_of < P > -1,
                 "heddle::pairwise_reduce: y must be a writable view one rank below p, of its type (or float, for 16 "
                 "bits) or of signed 32- or 64-bit integers");
+  constexpr bool term_fits = is_pair_function<Executor, Term, P>;
+  static_assert(term_fits,
+                "heddle::pairwise_reduce: the term must take (index_t i, index_t j, Real distance), or with leading "
+                "axes (index_t b, index_t i, index_t j, Real distance)" HEDDLE_ON_THE_EXECUTOR);
+  constexpr bool reduce_fits =
+      is_valid_reduce<Executor, accumulator_t<value_t<P>>, option_t<reduce<absent>, Options...>, log_sum_exp>();
+  static_assert(reduce_fits,
+                "heddle::pairwise_reduce: reduce takes sum, mean, maximum, minimum, log_sum_exp, or a function that "
+                "must take (Real a, Real b)" HEDDLE_ON_THE_EXECUTOR);
   const argument out("y", y);
   call.require_shape(out, in.p.extents.without(-1), in.p);
 
-  if (call.admit({in.p, in.q}, {out}) && out.has_elements()) {
-    const auto reducer = make_pair_reducer<Out, accumulator_t<value_t<P>>, std::is_same_v<Executor, gpu>>(
-        value_or(find_option<reduce<absent>>(options...), reduce{sum{}}));
-    with_point_pairs(call, in, [&](const auto& pairs) {
-      run_pairwise_reduce<static_last_extent<P>>(call, pairs, as_elements<Out>(out),
-                                                 pair_function<Term, (rank_of<P> > 2)>{term}, reducer,
-                                                 find_option<any_tile>(options...));
-    });
+  if constexpr (term_fits && reduce_fits) {
+    if (call.admit({in.p, in.q}, {out}) && out.has_elements()) {
+      const auto reducer = make_pair_reducer<Out, accumulator_t<value_t<P>>, std::is_same_v<Executor, gpu>>(
+          value_or(find_option<reduce<absent>>(options...), reduce{sum{}}));
+      with_point_pairs(call, in, [&](const auto& pairs) {
+        run_pairwise_reduce<static_last_extent<P>>(call, pairs, as_elements<Out>(out),
+                                                   pair_function<Term, (rank_of<P> > 2)>{term}, reducer,
+                                                   find_option<any_tile>(options...));
+      });
+    }
   }
   return conclude<Options...>(call.outcome());
 }

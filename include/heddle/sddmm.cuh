@@ -30,6 +30,16 @@ static detail::result_t<Options...> sddmm(const Executor& on, const csr<Offsets,
                 "heddle::sddmm: q must be a view with p's element type and rank");
   static_assert(is_writable<Scores> && goes_with<value_t<Scores>, T> && rank_of<Scores> == rank_of < P > -1,
                 "heddle::sddmm: scores must be a writable view of p's type (or float, for 16 bits) and one rank less");
+  using real = accumulator_t<T>;
+  constexpr bool term_fits = is_callable<Executor, function_t<term, Options...>, real, real, index_t, index_t>();
+  static_assert(
+      term_fits,
+      "heddle::sddmm: a term must take (Real p, Real q, index_t head, index_t feature)" HEDDLE_ON_THE_EXECUTOR);
+  constexpr bool epilogue_fits =
+      is_callable_with_index_if<Executor, function_t<epilogue, Options...>, rank_of<P> == 3, index_t, real>();
+  static_assert(epilogue_fits,
+                "heddle::sddmm: an epilogue must take (index_t edge, Real score), or with heads (index_t edge, index_t "
+                "head, Real score)" HEDDLE_ON_THE_EXECUTOR);
 
   context_t<Executor> call(on, "sddmm");
   const argument offsets("offsets", a.offsets);
@@ -41,19 +51,21 @@ static detail::result_t<Options...> sddmm(const Executor& on, const csr<Offsets,
   call.require_shape(those, these.extents.with(0, those.extents[0]), these);
   call.require_shape(out, these.extents.without(-1).with(0, columns.extents[0]), columns, " and ", these);
 
-  if (call.admit({offsets, columns, these, those}, {out}) && out.has_elements()) {
-    using problem =
-        sddmm_problem<T, value_t<Scores>, value_t<Offsets>, value_t<Columns>, decltype(find_function<term>(options...)),
-                      decltype(find_function<epilogue>(options...)),
-                      has_option<epilogue<absent>, Options...> ? rank_of<P> : 2>;
-    const fault_sink faults = call.faults(reporter::sddmm);
-    run_sddmm(call, problem{{as_strided<const value_t<Offsets>>(offsets), columns.extents[0], faults},
-                            {as_strided<const value_t<Columns>>(columns), those.extents[0], faults},
-                            head_set<const T>(these),
-                            head_set<const T>(those),
-                            as_edge_matrix<value_t<Scores>>(out),
-                            find_function<term>(options...),
-                            find_function<epilogue>(options...)});
+  if constexpr (term_fits && epilogue_fits) {
+    if (call.admit({offsets, columns, these, those}, {out}) && out.has_elements()) {
+      using problem =
+          sddmm_problem<T, value_t<Scores>, value_t<Offsets>, value_t<Columns>,
+                        decltype(find_function<term>(options...)), decltype(find_function<epilogue>(options...)),
+                        has_option<epilogue<absent>, Options...> ? rank_of<P> : 2>;
+      const fault_sink faults = call.faults(reporter::sddmm);
+      run_sddmm(call, problem{{as_strided<const value_t<Offsets>>(offsets), columns.extents[0], faults},
+                              {as_strided<const value_t<Columns>>(columns), those.extents[0], faults},
+                              head_set<const T>(these),
+                              head_set<const T>(those),
+                              as_edge_matrix<value_t<Scores>>(out),
+                              find_function<term>(options...),
+                              find_function<epilogue>(options...)});
+    }
   }
   return conclude<Options...>(call.outcome());
 }

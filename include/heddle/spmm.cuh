@@ -40,6 +40,20 @@ static detail::result_t<Options...> spmm(const Executor& on, const csr<Offsets, 
       "heddle::spmm: winning_edges must be a writable view of signed 32- or 64-bit integers, of x's rank");
   using Winner = std::conditional_t<is_absent<Winners>, index_t, value_t<Winners>>;
 
+  constexpr bool scale_fits =
+      std::is_same_v<Executor, gpu> || !is_device_lambda<option_t<any_edge_scale, Options...>>();
+  static_assert(scale_fits,
+                "heddle::spmm: a scale must take (index_t row, index_t column, index_t edge)" HEDDLE_ON_THE_EXECUTOR);
+  constexpr bool reduce_fits = is_valid_reduce<Executor, real, option_t<reduce<absent>, Options...>>();
+  static_assert(reduce_fits,
+                "heddle::spmm: reduce takes sum, mean, maximum, minimum, or a function that must take (Real a, Real "
+                "b)" HEDDLE_ON_THE_EXECUTOR);
+  constexpr bool epilogue_fits =
+      is_callable_with_index_if<Executor, function_t<epilogue, Options...>, rank_of<X> == 3, index_t, index_t, real>();
+  static_assert(epilogue_fits,
+                "heddle::spmm: an epilogue must take (index_t row, index_t feature, Real value), or with heads "
+                "(index_t row, index_t head, index_t feature, Real value)" HEDDLE_ON_THE_EXECUTOR);
+
   context_t<Executor> call(on, "spmm");
   const argument offsets("offsets", a.offsets);
   const argument columns("columns", a.columns);
@@ -52,33 +66,35 @@ static detail::result_t<Options...> spmm(const Executor& on, const csr<Offsets, 
   const auto scale =
       bind_scale<real>(call, value_or(find_option<any_edge_scale>(options...), unit_scale{}), columns, in, out);
 
-  if (call.admit({offsets, columns, in, scale.reads[0], scale.reads[1]}, {out, winners}) && out.has_elements()) {
-    auto reducer = make_reducer<real, std::is_same_v<Executor, gpu>, !is_absent<Winners>>(
-        value_or(find_option<reduce<absent>>(options...), reduce{sum{}}));
-    using problem =
-        spmm_problem<T, value_t<Y>, value_t<Offsets>, checked_columns<value_t<Columns>>, decltype(scale.functor),
-                     decltype(scale.head_weights), decltype(reducer), decltype(find_function<epilogue>(options...)),
-                     std::conditional_t<is_absent<Winners>, absent, matrix<Winner>>,
-                     has_option<epilogue<absent>, Options...> ? rank_of<X> : 2>;
-    const fault_sink faults = call.faults(reporter::spmm);
-    const head_set<const T> from(in);
-    const head_set<value_t<Y>> to(out);
-    const head_set<Winner> won(winners);
-    // Heads whose features do not follow each other in memory take a pass each.
-    const index_t step = from.merges() && to.merges() && won.merges() ? to.heads : 1;
-    for (index_t head = 0; head < to.heads; head += step) {
-      problem pass{{as_strided<const value_t<Offsets>>(offsets), columns.extents[0], faults},
-                   {as_strided<const value_t<Columns>>(columns), in.extents[0], faults},
-                   from.merged(head, step),
-                   to.merged(head, step),
-                   scale.functor,
-                   reducer,
-                   {head, in.extents[-1], divisor(in.extents[-1])},
-                   scale.head_weights,
-                   find_function<epilogue>(options...),
-                   {}};
-      if constexpr (!is_absent<Winners>) pass.winners = won.merged(head, step);
-      run_spmm<rank_of<X> == 2 ? static_last_extent<X> : -1>(call, pass, find_option<any_tile>(options...));
+  if constexpr (scale_fits && reduce_fits && epilogue_fits) {
+    if (call.admit({offsets, columns, in, scale.reads[0], scale.reads[1]}, {out, winners}) && out.has_elements()) {
+      auto reducer = make_reducer<real, std::is_same_v<Executor, gpu>, !is_absent<Winners>>(
+          value_or(find_option<reduce<absent>>(options...), reduce{sum{}}));
+      using problem =
+          spmm_problem<T, value_t<Y>, value_t<Offsets>, checked_columns<value_t<Columns>>, decltype(scale.functor),
+                       decltype(scale.head_weights), decltype(reducer), decltype(find_function<epilogue>(options...)),
+                       std::conditional_t<is_absent<Winners>, absent, matrix<Winner>>,
+                       has_option<epilogue<absent>, Options...> ? rank_of<X> : 2>;
+      const fault_sink faults = call.faults(reporter::spmm);
+      const head_set<const T> from(in);
+      const head_set<value_t<Y>> to(out);
+      const head_set<Winner> won(winners);
+      // Heads whose features do not follow each other in memory take a pass each.
+      const index_t step = from.merges() && to.merges() && won.merges() ? to.heads : 1;
+      for (index_t head = 0; head < to.heads; head += step) {
+        problem pass{{as_strided<const value_t<Offsets>>(offsets), columns.extents[0], faults},
+                     {as_strided<const value_t<Columns>>(columns), in.extents[0], faults},
+                     from.merged(head, step),
+                     to.merged(head, step),
+                     scale.functor,
+                     reducer,
+                     {head, in.extents[-1], divisor(in.extents[-1])},
+                     scale.head_weights,
+                     find_function<epilogue>(options...),
+                     {}};
+        if constexpr (!is_absent<Winners>) pass.winners = won.merged(head, step);
+        run_spmm<rank_of<X> == 2 ? static_last_extent<X> : -1>(call, pass, find_option<any_tile>(options...));
+      }
     }
   }
   return conclude<Options...>(call.outcome());

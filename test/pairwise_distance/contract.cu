@@ -35,4 +35,17 @@ HEDDLE_TEST("pairwise_distance refuses wrong arguments", "[pairwise_distance][er
   CHECK(t.refuses([&] { heddle::pairwise_distance(on, p, q, d, heddle::euclidean{-1}); }, {call + "eps"}));
 }
 
+HEDDLE_GPU_TEST("scratch that does not fit leaves a pending CUDA error alone", "[nearest_neighbors][api_errors]") {
+  // cosine copies the points, and no GPU can hold so many.
+  trial t(on);
+  const auto one = t.input<float, 3>("one", tensor({1, 1, 2}, 1));
+  const auto many = heddle::strided_view(one.data_handle(), {1, index_t{1} << 40, 2}, {0, 0, 1});
+  const auto near = t.output<float, 3>("near", {1, 1, 1});
+  const auto which = t.output<index_t, 3>("which", {1, 1, 1});
+  REQUIRE(cudaSetDevice(-1) == cudaErrorInvalidDevice);
+  const heddle::status outcome = heddle::nearest_neighbors(on, one, many, near, which, heddle::cosine{}, std::nothrow);
+  CHECK(cudaGetLastError() == cudaErrorInvalidDevice);
+  CHECK(outcome.code() == heddle::errc::out_of_memory);
+}
+
 }  // namespace test

@@ -22,6 +22,10 @@ struct log_kernel {
   __host__ __device__ float operator()(index_t /*i*/, index_t /*j*/, float squared) const { return -200 - 8 * squared; }
 };
 
+struct peak_at_own_index {
+  __host__ __device__ float operator()(index_t i, index_t j, float /*distance*/) const { return i == j ? 0 : -40; }
+};
+
 scenario reduction_scenario(scratch need, const shape& sizes) {
   return {need, [=](trial& t) {
             const auto p = t.input<float, 2>("p", t.uniform({sizes[0], sizes[2]}));
@@ -103,6 +107,15 @@ HEDDLE_TEST("pairwise_reduce takes spmm's reducers and a tile", "[pairwise_reduc
   CHECK(t.matches(y, tabulate({33}, [&](index_t i) { return *std::max_element(row(i), row(i + 1)); }), {1e-14}));
   heddle::pairwise_reduce(on, p, q, same, y, heddle::reduce{heddle::mean{}}, heddle::tile<32, 32>{});
   CHECK(t.matches(y, tabulate({33}, [&](index_t i) { return std::accumulate(row(i), row(i + 1), 0.0) / m; }), {1e-13}));
+}
+
+HEDDLE_TEST("pairwise_reduce's log_sum_exp keeps terms that are lost beside 1", "[pairwise_reduce]") {
+  trial t(on);
+  const auto p = t.input<float, 2>("p", t.uniform({5, 3}));
+  const auto q = t.input<float, 2>("q", t.uniform({5001, 3}));
+  const auto y = t.output<float, 1>("y", {5});
+  heddle::pairwise_reduce(on, with_fixed_last<3>(p), q, peak_at_own_index{}, y, heddle::reduce{heddle::log_sum_exp{}});
+  CHECK(t.matches(y, tensor({5}, 5000 * std::exp(-40.0)), {0, 1e-5}));
 }
 
 }  // namespace test

@@ -114,4 +114,16 @@ HEDDLE_GPU_TEST("edge_softmax takes scratch by the tile", "[edge_softmax]") {
   CHECK(scratch_of(on, call) <= tiles * (4 * heads * 4 + 16) + 2048);
 }
 
+HEDDLE_TEST("edge_logsumexp keeps terms that are lost beside 1", "[edge_softmax]") {
+  for (const index_t degree : {2, 10000}) {
+    trial t(on);
+    const auto offsets = t.input<int, 1>("offsets", tabulate({4}, [&](index_t row) { return row * degree; }));
+    const auto scores = t.input<float, 1>(
+        "scores", tabulate({3 * degree}, [&](index_t at) { return at % degree == degree / 2 ? 0 : -40; }));
+    const auto y = t.output<float, 1>("y", {3});
+    heddle::edge_logsumexp(on, offsets, scores, y);
+    CHECK(t.matches(y, tensor({3}, static_cast<double>(degree - 1) * std::exp(-40.0)), {0, 1e-5}));
+  }
+}
+
 }  // namespace test

@@ -31,6 +31,31 @@ class captured_graph {
 
   void launch() const { cuda_check(cudaGraphLaunch(executable_.get(), stream_)); }
 
+  /// Launches, each after `before()` and followed by `after()`: a second instance of the graph, a clone, a graph that
+  /// has it as a child, and one that has it as the body of a conditional node.
+  void launch_derived(const std::function<void()>& before, const std::function<void()>& after) const {
+    const auto run = [&](cudaGraph_t graph) {
+      cudaGraphExec_t executable = nullptr;
+      cuda_check(cudaGraphInstantiate(&executable, graph, 0));
+      const std::shared_ptr<CUgraphExec_st> owner(executable, cudaGraphExecDestroy);
+      before();
+      cuda_check(cudaGraphLaunch(executable, stream_));
+      after();
+    };
+    run(graph_.get());
+    cudaGraph_t graphs[3] = {};
+    cudaGraphNode_t child = nullptr;
+    cuda_check(cudaGraphClone(&graphs[0], graph_.get()));
+    cuda_check(cudaGraphCreate(&graphs[1], 0));
+    cuda_check(cudaGraphAddChildGraphNode(&child, graphs[1], nullptr, 0, graph_.get()));
+    cuda_check(cudaGraphCreate(&graphs[2], 0));
+    cuda_check(cudaGraphAddChildGraphNode(&child, add_true_branch(graphs[2]), nullptr, 0, graph_.get()));
+    for (cudaGraph_t each : graphs) {
+      const std::shared_ptr<CUgraph_st> owner(each, cudaGraphDestroy);
+      run(each);
+    }
+  }
+
   /// The kernel of a graph that must hold one launch and nothing else.
   [[nodiscard]] const void* only_kernel() const {
     std::size_t count = 0;
@@ -44,6 +69,22 @@ class captured_graph {
   }
 
  private:
+  /// Returns the body of a new conditional node whose condition holds.
+  static cudaGraph_t add_true_branch(cudaGraph_t graph) {
+    cudaGraphNodeParams parameters{};
+    parameters.type = cudaGraphNodeTypeConditional;
+    parameters.conditional.type = cudaGraphCondTypeIf;
+    parameters.conditional.size = 1;
+    cuda_check(cudaGraphConditionalHandleCreate(&parameters.conditional.handle, graph, 1, cudaGraphCondAssignDefault));
+    cudaGraphNode_t node = nullptr;
+#if CUDART_VERSION >= 13000
+    cuda_check(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &parameters));
+#else
+    cuda_check(cudaGraphAddNode(&node, graph, nullptr, 0, &parameters));
+#endif
+    return parameters.conditional.phGraph_out[0];
+  }
+
   cudaStream_t stream_;
   std::shared_ptr<CUgraph_st> graph_;
   std::shared_ptr<CUgraphExec_st> executable_;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "support/audited_allocator.hpp"
+#include "support/context.hpp"
 #include "support/graph.hpp"
 
 namespace test {
@@ -104,25 +105,6 @@ void call_on_stream_ordered_copies(const subject<heddle::gpu>& s, const heddle::
   }
 }
 
-/// Hands out one block of memory from front to back, at odd addresses, and starts again when all has come back.
-class fixed_arena {
- public:
-  void* allocate(std::size_t size, cudaStream_t /*stream*/) {
-    if (used_ + size >= memory_.size()) return nullptr;
-    ++live_;
-    return memory_.data() + std::exchange(used_, used_ + size) + 1;
-  }
-
-  void deallocate(void* /*block*/, std::size_t /*size*/, cudaStream_t /*stream*/) {
-    if (--live_ == 0) used_ = 0;
-  }
-
- private:
-  buffer memory_{memory::device, std::size_t{64} << 20};
-  std::size_t used_ = 0;
-  int live_ = 0;
-};
-
 bool gpu_reads_pageable_memory() {
   int device = 0;
   int answer = 0;
@@ -138,10 +120,40 @@ void check_repeatability(const heddle::gpu& on, const scenarios& all) { check_re
 
 void check_graph_replay(const scenarios& all) {
   check_capture(all, [](const auto& s, const heddle::gpu& on, const replica& arrays) { s.call(on, arrays.views()); });
-  fixed_arena arena;
-  check_capture(all, [&](const auto& s, const heddle::gpu& on, const replica& arrays) {
-    s.call(on.with_allocator(arena), arrays.views());
-  });
+}
+
+void check_derived_graphs(const scenarios& all) {
+  const side_stream stream;
+  const heddle::gpu on{stream.get()};
+  const buffer room(memory::device, std::size_t{64} << 20);
+  for (const scenario& source : all) {
+    const subject<heddle::gpu> s(source, storage::packed);
+    heddle::fixed_buffer generous(room.data() + 1, room.size() - 1);
+    s.call(on.with_allocator(generous), s.direct.views());
+    on.wait();
+    const replica arrays(s.t);
+    heddle::fixed_buffer exact(room.data() + 1, generous.peak_bytes());
+    const captured_graph graph(stream.get(), [&] { s.call(on.with_allocator(exact), arrays.views()); });
+    const auto check = [&] {
+      on.wait();
+      CHECK(arrays.same_bits_as(s.direct));
+    };
+    graph.launch();
+    check();
+    graph.launch_derived([&] { arrays.reset(); }, check);
+  }
+}
+
+void check_other_contexts(const scenario& one) {
+  const subject<heddle::gpu> s(one, storage::packed);
+  s.call_directly();
+  for (int round = 0; round < 2; ++round) {
+    const own_context context;
+    const replica arrays(s.t);
+    s.call(heddle::gpu{}, arrays.views());
+    heddle::gpu{}.wait();
+    CHECK(arrays.same_bits_as(s.direct));
+  }
 }
 
 void check_capture_elsewhere(const scenarios& all) {

@@ -38,6 +38,8 @@ using scenarios = std::vector<scenario>;
 void check_repeatability(const heddle::cpu& on, const scenarios& all);
 void check_repeatability(const heddle::gpu& on, const scenarios& all);
 void check_graph_replay(const scenarios& all);
+void check_derived_graphs(const scenarios& all);
+void check_other_contexts(const scenario& one);
 void check_capture_elsewhere(const scenarios& all);
 void check_graph_owned_memory(const scenarios& all);
 void check_allocator(const scenarios& all);
@@ -53,6 +55,12 @@ void check_unreachable_memory(const std::string& call_name, const scenario& one)
     check_repeatability(on, all);                                                                                   \
   }                                                                                                                 \
   HEDDLE_GPU_TEST(call " can be captured and replayed", "[" call "][promises][graph]") { check_graph_replay(all); } \
+  HEDDLE_GPU_TEST(call " with a fixed_buffer can be cloned and nested", "[" call "][promises][graph]") {            \
+    check_derived_graphs(all);                                                                                      \
+  }                                                                                                                 \
+  HEDDLE_GPU_TEST(call " runs in one context after another", "[" call "][promises][contexts]") {                    \
+    check_other_contexts((all).back());                                                                             \
+  }                                                                                                                 \
   HEDDLE_GPU_TEST(call " can be captured with memory of the graph", "[" call "][promises][graph]") {                \
     check_graph_owned_memory(all);                                                                                  \
   }                                                                                                                 \

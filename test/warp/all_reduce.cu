@@ -1,5 +1,5 @@
 #include <heddle/functors/reducer.cuh>
-#include <heddle/thread/logsumexp.cuh>
+#include <heddle/thread/softmax.cuh>
 #include <heddle/warp/all_reduce.cuh>
 
 #include <algorithm>

@@ -11,10 +11,14 @@ template <class Real, int Lanes>
 __global__ void reduce_rows(kernel_view<const Real, 2> x, kernel_view<Real, 2> y) {
   const auto [row, lane] = place<Lanes>();
   heddle::thread::logsumexp_state<Real> own;
-  for (index_t k = lane; k < x.extent(1); k += Lanes) own.push(x(row, k));
-  const auto merged = heddle::warp::logsumexp<Lanes>(own);
-  const auto merged_at_run_time = heddle::warp::logsumexp(own, heddle::warp::lane_group{Lanes});
-  y(row, lane) = (row / 10 % 2 == 0 ? merged : merged_at_run_time).value();
+  heddle::thread::softmax_state<Real> scores;
+  for (index_t k = lane; k < x.extent(1); k += Lanes) {
+    own.push(x(row, k));
+    scores.push(x(row, k));
+  }
+  const Real merged = heddle::warp::logsumexp<Lanes>(own).value();
+  const Real merged_at_run_time = heddle::warp::logsumexp(scores, heddle::warp::lane_group{Lanes}).logsumexp();
+  y(row, lane) = row / 10 % 2 == 0 ? merged : merged_at_run_time;
 }
 
 template <class Real, int Lanes>

@@ -35,6 +35,24 @@ HEDDLE_HOST_DEVICE Real fast_divide(Real a, Real b) {
     return a / b;
 }
 
+/// The standard normal probability above x >= 0, which is erfc(x / sqrt(2)) / 2. In float on the GPU it is a Gaussian
+/// times a minimax polynomial, at half the cost of erfcf. That is within 2e-7, apart from fast_exp's error.
+template <class Real>
+HEDDLE_HOST_DEVICE Real normal_tail(Real x) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<Real, float>) {
+    constexpr float coefficients[] = {-0.0261680726F, 0.139147118F, -0.270771593F, 0.197955057F, -0.042252969F,
+                                      0.114281535F,   0.115606569F, 0.136330932F,  0.135871425F};
+    const float t = fast_divide(1.F, 1 + 0.340625F * x);
+    float sum = coefficients[0];
+#pragma unroll
+    for (int i = 1; i < 9; ++i) sum = sum * t + coefficients[i];
+    return sum * t * fast_exp(-0.5F * x * x);
+  } else
+#endif
+    return static_cast<Real>(std::erfc(x * 0.70710678118654752440) / 2);
+}
+
 /// Puts the larger of two numbers first. A NaN goes second, unless both are.
 template <class Real>
 HEDDLE_HOST_DEVICE void sort_descending(Real& first, Real& second) {
@@ -67,21 +85,29 @@ HEDDLE_HOST_DEVICE Real root_from_inverse(Real x, Real inverse) {
   return x == 0 || x == infinity<Real> ? x : root;
 }
 
-/// In float on the GPU, the root of a subnormal number is only within 1e-19.
+/// sqrt(x) for a finite x. In float on the GPU, the root of a subnormal number is only within 1e-19, and that of
+/// infinity is NaN.
 template <class Real>
-HEDDLE_HOST_DEVICE Real root(Real x) {
+HEDDLE_HOST_DEVICE Real finite_root(Real x) {
 #ifdef __CUDA_ARCH__
   if constexpr (std::is_same_v<Real, float>) {
     float inverse = 0;
     asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(std::fmax(x, 0x1p-126F)));
     const float guess = x * inverse;
-    return x == infinity<float> ? x : std::fma(std::fma(-guess, guess, x), inverse / 2, guess);
+    return std::fma(std::fma(-guess, guess, x), inverse / 2, guess);
   } else {
     return root_from_inverse(x, inverse_root(x));
   }
 #else
   return std::sqrt(x);
 #endif
+}
+
+/// The same for any x.
+template <class Real>
+HEDDLE_HOST_DEVICE Real root(Real x) {
+  const Real result = finite_root(x);
+  return x == infinity<Real> ? x : result;
 }
 
 /// Two floats rounded to a 16-bit type in one instruction, the first in the low half.

@@ -20,6 +20,22 @@ HEDDLE_DEVICE std::uint64_t opaque(std::uint64_t value) {
 /// in registers of its own.
 HEDDLE_DEVICE index_t opaque_add(index_t position, int step) { return static_cast<index_t>(opaque(position + step)); }
 
+/// An array that stays in local memory, so that a rare branch takes no registers from the code around it.
+template <class T, int N>
+class local_array {
+ public:
+  /// The compiler knows nothing of this address, so it can neither put the items in registers nor work out their
+  /// addresses ahead of the branch.
+  HEDDLE_DEVICE volatile T* data() {
+    unsigned first = 0;
+    asm volatile("" : "+r"(first));
+    return items_ + first;
+  }
+
+ private:
+  T items_[N];
+};
+
 /// Keeps the compiler from moving a register's uses or its definition across this point.
 HEDDLE_DEVICE void fence_register(float& value) { asm volatile("" : "+f"(value)); }
 HEDDLE_DEVICE void fence_register(unsigned& value) { asm volatile("" : "+r"(value)); }

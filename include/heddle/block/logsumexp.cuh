@@ -1,6 +1,7 @@
 #pragma once
 
 #include <heddle/thread/logsumexp.cuh>
+#include <heddle/thread/softmax.cuh>
 #include <heddle/warp/all_reduce.cuh>
 
 namespace heddle::block {
@@ -20,14 +21,28 @@ struct logsumexp {
   /// of the threads whose index equals its own modulo `columns`. Two barriers; the storage is free on return.
   static HEDDLE_DEVICE thread::logsumexp_state<Real> merge(storage& shared, thread::logsumexp_state<Real> own,
                                                            int columns = 1) {
-    own = warp::all_merge(own, columns);
-    shared.max_[detail::thread_id()] = own.max;
-    shared.sum_[detail::thread_id()] = own.sum;
+    return merge_states(shared, own, columns);
+  }
+
+  /// The same for softmax states that carry no values. As a template, it leaves a braced state to the one above.
+  template <int N, class = std::enable_if_t<N == 0>>
+  static HEDDLE_DEVICE thread::softmax_state<Real> merge(storage& shared, thread::softmax_state<Real, N> own,
+                                                         int columns = 1) {
+    return merge_states(shared, own, columns);
+  }
+
+ private:
+  template <class State>
+  static HEDDLE_DEVICE State merge_states(storage& shared, const State& own, int columns) {
+    const auto [max, sum] = warp::all_merge(own, columns);
+    shared.max_[detail::thread_id()] = max;
+    shared.sum_[detail::thread_id()] = sum;
     __syncthreads();
-    thread::logsumexp_state<Real> all;
+    State all;
     const int step = detail::larger(columns, detail::warp_size);
-    for (int t = detail::thread_id() & (columns - 1); t < Threads; t += step)
+    for (int t = detail::thread_id() & (columns - 1); t < Threads; t += step) {
       all.merge({shared.max_[t], shared.sum_[t]});
+    }
     __syncthreads();
     return all;
   }

@@ -65,9 +65,11 @@ class warpgroup_matmul {
   using weight_panel = storage;
 
   /// Copies the leading 64 x Depth of a global view of [out, in], rounded to T and padded with zeros. A barrier must
-  /// follow before the panel is used.
+  /// follow before the panel is used. It traps if the panel is not aligned as its type says.
   template <class View>
   static HEDDLE_DEVICE void load_weights(storage& panel, const View& weights) {
+    // Only a cast can misalign the panel, and the tensor cores would then read it in the wrong order.
+    if (detail::opaque(detail::shared_address(&panel)) % alignof(storage) != 0) __trap();
     const auto from = detail::as_matrix(weights);
     using source = std::remove_const_t<std::remove_pointer_t<decltype(from.data)>>;
     const int slot = detail::thread_id() % columns;

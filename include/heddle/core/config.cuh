@@ -18,11 +18,16 @@
 // last error, so the loader must not give it another module's copy.
 #define HEDDLE_PER_MODULE [[gnu::visibility("hidden")]]
 
-// Host compilers warn about `#pragma unroll`, so __host__ __device__ code asks through this.
+// Moves a rare branch out of the way of the instruction cache.
+#define HEDDLE_UNLIKELY(condition) (__builtin_expect(static_cast<bool>(condition), 0) != 0)
+
+// Host compilers warn about `#pragma unroll`, so __host__ __device__ code asks through these.
 #ifdef __CUDA_ARCH__
 #define HEDDLE_UNROLL _Pragma("unroll")
+#define HEDDLE_NO_UNROLL _Pragma("unroll 1")
 #else
 #define HEDDLE_UNROLL
+#define HEDDLE_NO_UNROLL
 #endif
 
 namespace heddle {

@@ -45,8 +45,8 @@ class cpu_context : public call {
 
   /// Checks the arguments' memory; returns whether the call may go on.
   bool admit(std::initializer_list<argument> inputs, std::initializer_list<argument> outputs, bool in_place = false) {
-    const driver_probe driver;
-    const auto reaches = [&driver](const void* pointer) { return !driver.is_device_memory(pointer); };
+    const driver_probe probe;
+    const auto reaches = [&probe](const void* pointer) { return !probe.is_device_memory(pointer); };
     check_memory(inputs, outputs, in_place, reaches, " is in device memory, which the CPU cannot reach");
     return ok();
   }

@@ -8,6 +8,7 @@
 #include <heddle/core/bad_data.cuh>
 #include <heddle/core/device.cuh>
 #include <heddle/core/error.cuh>
+#include <heddle/core/fixed_buffer.cuh>
 
 namespace heddle {
 
@@ -29,7 +30,8 @@ struct cpu {
 };
 
 /// Owns a record of bad data, for work whose errors should stay apart from the rest of the device's.
-/// It must outlive that work. If it cannot be allocated, the calls that use it fail.
+/// It must outlive that work, and may not be used once the CUDA context that it was made in has ended. If it cannot be
+/// allocated, the calls that use it fail.
 class error_record {
  public:
   HEDDLE_PER_MODULE error_record() {
@@ -92,37 +94,41 @@ class gpu {
   /// Waits for the stream, then throws and clears any report of bad data.
   __forceinline__ void wait() const { detail::raise_if_failed(wait(std::nothrow)); }
   __forceinline__ status wait(std::nothrow_t /*tag*/) const {  // inlined: the caller's file says what null means
-    const detail::last_error_guard guard;
-    const cudaError_t code = cudaStreamSynchronize(stream_);
+    const detail::context_scope scope(stream_);
+    const cudaError_t code = scope.code() == cudaSuccess ? cudaStreamSynchronize(stream_) : scope.code();
     return code == cudaSuccess ? check(std::nothrow) : detail::cuda_failure("wait", code);
   }
 
   /// Throws and clears any report of bad data that has arrived so far. Does not wait.
   __forceinline__ void check() const { detail::raise_if_failed(check(std::nothrow)); }
   HEDDLE_PER_MODULE status check(std::nothrow_t /*tag*/) const {
-    const detail::device_scope scope(stream_);
+    const detail::context_scope scope(stream_);
     const cudaError_t code = readiness(scope);
     return code == cudaSuccess ? detail::take_fault(*record(scope)) : detail::cuda_failure("check", code);
   }
 
-  /// Returns the memory of the device's scratch pool to the system, except what unfinished calls hold.
+  /// Returns the memory of the device's scratch pool to the system, except what unfinished calls hold. It also returns
+  /// what the device keeps for graphs that are not running, since captured calls take their scratch from that.
   __forceinline__ void release_scratch() const { detail::raise_if_failed(release_scratch(std::nothrow)); }
   HEDDLE_PER_MODULE status release_scratch(std::nothrow_t /*tag*/) const {
-    const detail::device_scope scope(stream_);
+    const detail::context_scope scope(stream_);
     const detail::relaxed_capture relaxed;
     cudaError_t code = scope.code();
-    if (code == cudaSuccess && scope.device().pool != nullptr) code = cudaMemPoolTrimTo(scope.device().pool, 0);
+    if (code == cudaSuccess && scope.device().pool != nullptr) {
+      code = cudaMemPoolTrimTo(scope.device().pool, 0);
+      if (code == cudaSuccess) code = cudaDeviceGraphMemTrim(scope.device().id);
+    }
     return detail::cuda_failure("release_scratch", code);
   }
 
  private:
   friend class detail::gpu_context;
 
-  [[nodiscard]] cudaError_t readiness(const detail::device_scope& scope) const {
+  [[nodiscard]] cudaError_t readiness(const detail::context_scope& scope) const {
     return scope.code() == cudaSuccess && record_ != nullptr ? record_->code_ : scope.code();
   }
 
-  [[nodiscard]] std::uint64_t* record(const detail::device_scope& scope) const {
+  [[nodiscard]] std::uint64_t* record(const detail::context_scope& scope) const {
     return record_ != nullptr ? record_->word_ : scope.device().record;
   }
 

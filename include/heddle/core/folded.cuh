@@ -35,9 +35,7 @@ struct axis_group {
 
   HEDDLE_HOST_DEVICE index_t operator()(index_t position) const {
     index_t offset = 0;
-#ifdef __CUDA_ARCH__
-#pragma unroll 1
-#endif
+    HEDDLE_NO_UNROLL
     for (int axis = rank - 1; axis > 0; --axis) {
       const auto [outer, inner] = by_extent[axis - 1].divide(position);
       offset += inner * stride[axis];
@@ -120,6 +118,10 @@ struct matrix {
   index_t row_stride = 0, column_stride = 1;
 
   HEDDLE_HOST_DEVICE T& operator()(index_t i, index_t j) const { return data[i * row_stride + j * column_stride]; }
+
+  [[nodiscard]] HEDDLE_HOST_DEVICE strided<T> row(index_t i) const {
+    return {data + i * row_stride, columns, column_stride};
+  }
 
   /// The part from (i, j) on.
   [[nodiscard]] HEDDLE_HOST_DEVICE matrix from(index_t i, index_t j) const {

@@ -99,14 +99,7 @@ class HEDDLE_PER_MODULE gpu_context : public call {
     return ok();
   }
 
-  /// A thread's first CUDA call may be this one, which does not make the device's context current. Freeing null does.
   bool reaches(const void* pointer) const {
-    if (context_reaches(pointer)) return true;
-    const relaxed_capture relaxed;
-    return cudaFree(nullptr) == cudaSuccess && context_reaches(pointer);
-  }
-
-  bool context_reaches(const void* pointer) const {
     cudaPointerAttributes where{};
     if (cudaPointerGetAttributes(&where, pointer) != cudaSuccess) return false;
     if (where.type != cudaMemoryTypeUnregistered) return where.devicePointer == pointer;
@@ -122,7 +115,9 @@ class HEDDLE_PER_MODULE gpu_context : public call {
       fail(errc::cuda_failure, "this device has no memory pools: give the executor an allocator");
     } else {
       const relaxed_capture relaxed;
-      const cudaError_t code = cudaMallocFromPoolAsync(&block, bytes, device().pool, stream());
+      // Unlike the runtime's, a failure of the driver's allocation leaves the caller's pending error alone.
+      const cudaError_t code = as_runtime_error(
+          driver().allocate_from_pool(reinterpret_cast<CUdeviceptr*>(&block), bytes, device().pool, stream()));
       if (code != cudaSuccess) block = nullptr;
       if (code != cudaErrorMemoryAllocation) check(code);
     }
@@ -142,7 +137,7 @@ class HEDDLE_PER_MODULE gpu_context : public call {
 
   gpu on_;               ///< its allocator gets its stream as the caller spelled it
   cudaStream_t stream_;  ///< never null
-  device_scope scope_;
+  context_scope scope_;
 };
 
 }  // namespace heddle::detail

@@ -18,10 +18,8 @@ struct grid {
   index_t blocks;
   int threads;
   std::size_t shared_bytes = 0;
-  bool is_dependent = false;  ///< see arch/dependent_launch.cuh
+  bool is_dependent = false;  ///< set only by `dependent`, in detail/common/dependent_launch.cuh
   int blocks_y = 1;           ///< of `blocks` each, which blockIdx.y counts
-
-  [[nodiscard]] grid dependent() const { return {blocks, threads, shared_bytes, true, blocks_y}; }
 };
 
 /// What the null stream means in this file. Named outright, it means the same to cuBLAS and to other files.
@@ -62,11 +60,7 @@ HEDDLE_PER_MODULE HEDDLE_OUTLINE inline cudaError_t enqueue(const device_state& 
   cudaLaunchAttribute dependent_launch{cudaLaunchAttributeProgrammaticStreamSerialization, {}, {}};
   dependent_launch.val.programmaticStreamSerializationAllowed = 1;
   config.attrs = &dependent_launch;
-  if (size.is_dependent) {
-    cudaFuncAttributes attributes{};
-    if (const cudaError_t code = cudaFuncGetAttributes(&attributes, kernel)) return code;
-    config.numAttrs = attributes.ptxVersion >= 90 ? 1 : 0;  // code built for an older GPU would not wait
-  }
+  config.numAttrs = size.is_dependent ? 1 : 0;
   return cudaLaunchKernelExC(&config, kernel, const_cast<void**>(arguments));
 }
 

@@ -50,6 +50,9 @@ struct option_key<tile<First, Second>> {
   using type = any_tile;
 };
 
+struct any_edge_scale {};
+struct any_metric {};
+
 /// Specialised for the keys that stand for a whole family of functors.
 template <class Key, class Option>
 inline constexpr bool has_key = std::is_same_v<Key, typename option_key<Option>::type>;
@@ -102,10 +105,23 @@ auto find_function(const Options&... options) {
 }
 
 /// Stops the compilation unless each option is `std::nothrow` or has one of the keys, and none is repeated.
+///
+/// A scale or a metric is known by its signature alone, so one with the wrong signature counts as unknown.
 template <class... Keys, class... Options>
 constexpr void allow_options(const Options&... /*options*/) {
-  constexpr int known = (option_count<std::nothrow_t, Options...> + ... + option_count<Keys, Options...>);
-  static_assert(known == sizeof...(Options), "heddle: unknown option for this call");
+  constexpr bool all_known =
+      (option_count<std::nothrow_t, Options...> + ... + option_count<Keys, Options...>) == sizeof...(Options);
+  if constexpr ((std::is_same_v<Keys, any_edge_scale> || ...)) {
+    static_assert(
+        all_known,
+        "heddle: unknown option for this call; a scale must take (index_t row, index_t column, index_t edge)");
+  } else if constexpr ((std::is_same_v<Keys, any_metric> || ...)) {
+    static_assert(
+        all_known,
+        "heddle: unknown option for this call; a metric needs add(Real sum, Real p, Real q) and finish(Real sum)");
+  } else {
+    static_assert(all_known, "heddle: unknown option for this call");
+  }
   static_assert(option_count<std::nothrow_t, Options...> <= 1 && ((option_count<Keys, Options...> <= 1) && ...),
                 "heddle: repeated option");
 }

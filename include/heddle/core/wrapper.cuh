@@ -5,6 +5,7 @@
 
 #include <type_traits>
 
+#include <heddle/core/callable.cuh>
 #include <heddle/core/cpu_context.cuh>
 #include <heddle/core/folded.cuh>
 #include <heddle/core/gpu_context.cuh>

@@ -10,7 +10,11 @@ namespace heddle {
 struct sigmoid {
   template <class Real>
   HEDDLE_HOST_DEVICE Real operator()(Real x) const {
-    return detail::fast_divide(Real{1}, 1 + detail::fast_exp(-x));
+#ifdef __CUDA_ARCH__
+    if constexpr (std::is_same_v<Real, float>) return detail::fast_divide(1.F, 1 + detail::fast_exp(-x));
+#endif
+    const Real small = std::exp(-std::fabs(x));  // which cannot overflow
+    return (x < 0 ? small : Real{1}) / (1 + small);
   }
 };
 
@@ -23,11 +27,13 @@ struct silu {
 };
 
 /// x times the normal distribution function at x, not its tanh approximation; it makes gated_linear a GeGLU.
+/// It comes from the distribution's tail, as erfc does, so it keeps its relative accuracy for a negative x.
 struct gelu {
   template <class Real>
   HEDDLE_HOST_DEVICE Real operator()(Real x) const {
-    constexpr auto root_of_half = static_cast<Real>(0.70710678118654752440);
-    return x / 2 * (1 + std::erf(x * root_of_half));
+    // Past the clamp the tail is 0, and an infinite x must not multiply it.
+    const Real size = std::fmin(std::fabs(x), Real{40});
+    return (x < 0 ? Real{0} : x) - size * detail::normal_tail(size);
   }
 };
 

@@ -131,8 +131,9 @@ struct half_squared_euclidean : squared_euclidean {
 template <class Metric, class = void>
 inline constexpr bool folds_coordinates = false;
 template <class Metric>
-inline constexpr bool
-    folds_coordinates<Metric, std::void_t<decltype(std::declval<const Metric&>().add(0.F, 0.F, 0.F))>> = true;
+inline constexpr bool folds_coordinates<Metric, std::void_t<decltype(std::declval<const Metric&>().add(0.F, 0.F, 0.F)),
+                                                            decltype(std::declval<const Metric&>().finish(0.F))>> =
+    true;
 
 /// Such a metric takes the differences along three axes at once, in `length(x, y, z)`.
 template <class Metric, class = void>
@@ -144,13 +145,44 @@ inline constexpr bool is_3d_metric<Metric, std::void_t<decltype(std::declval<con
 template <class Metric>
 inline constexpr bool sums_squares = is_one_of<Metric, euclidean, squared_euclidean, half_squared_euclidean>;
 
-/// Whether the sums over two runs of coordinates add up to that over both.
+/// Whether tensor cores can take the metric's sum.
 template <class Metric>
-inline constexpr bool is_additive = sums_squares<Metric> || std::is_same_v<Metric, inner_product>;
+inline constexpr bool is_bilinear = sums_squares<Metric> || std::is_same_v<Metric, inner_product>;
 
 /// Such a metric without its finish.
 template <class Metric>
 using terms_of = std::conditional_t<sums_squares<Metric>, squared_euclidean, inner_product>;
+
+/// Whether the sums over two runs of coordinates add up to that over both.
+template <class Metric>
+inline constexpr bool is_additive = is_bilinear<Metric> || is_one_of<Metric, manhattan, minkowski, share_that_differs>;
+
+// The kernels' form of a metric: a sum starts from first_sum, and ends in finish_finite. For `euclidean`, that spares
+// each distance an addition and a test for infinity, so the caller must work out again one that is not finite.
+
+template <class Real, class Metric>
+HEDDLE_HOST_DEVICE Real first_sum([[maybe_unused]] const Metric& metric) {
+  if constexpr (std::is_same_v<Metric, euclidean>) {
+    return static_cast<Real>(metric.eps);
+  } else {
+    return 0;
+  }
+}
+
+template <class Metric, class Real>
+HEDDLE_HOST_DEVICE Real finish_finite([[maybe_unused]] const Metric& metric, Real sum) {
+  if constexpr (std::is_same_v<Metric, euclidean>) {
+    return finite_root(sum);
+  } else {
+    return metric.finish(sum);
+  }
+}
+
+/// The same for a sum that started from 0.
+template <class Metric, class Real>
+HEDDLE_HOST_DEVICE Real finish_from_zero(const Metric& metric, Real sum) {
+  return finish_finite(metric, std::is_same_v<Metric, euclidean> ? sum + first_sum<Real>(metric) : sum);
+}
 
 }  // namespace detail
 }  // namespace heddle

@@ -9,6 +9,21 @@
 
 namespace heddle {
 
+namespace detail {
+
+/// The length of a vector, in units of its largest coordinate, so that no square overflows or underflows.
+template <class Real>
+HEDDLE_HOST_DEVICE Real rescaled_length(Real x, Real y, Real z) {
+  const Real unit = std::fmax(std::fmax(std::fabs(x), std::fabs(y)), std::fabs(z));
+  if (!(unit > 0 && unit < infinity<Real>)) return std::fabs(x) + std::fabs(y) + std::fabs(z);
+  x /= unit;
+  y /= unit;
+  z /= unit;
+  return unit * root(x * x + y * y + z * z);
+}
+
+}  // namespace detail
+
 /// A box with right angles. A side that is infinite, or left out, does not repeat.
 class orthorhombic_box {
  public:
@@ -24,16 +39,19 @@ class orthorhombic_box {
   /// Whether every side is positive.
   [[nodiscard]] bool is_valid() const { return is_valid_; }
 
-  /// The length of the shortest image of a difference.
+  /// The shortest image of a difference along one axis.
+  template <class Real>
+  [[nodiscard]] HEDDLE_HOST_DEVICE Real nearest_image(Real along, int axis) const {
+    return along - std::rint(along * static_cast<Real>(inverses_[axis])) * static_cast<Real>(sides_[axis]);
+  }
+
+  /// The length of the shortest image of a difference. It does not rescale its squares, as the calls do.
   template <class Real>
   [[nodiscard]] HEDDLE_HOST_DEVICE Real length(Real x, Real y, Real z) const {
-    const Real along[] = {x, y, z};
+    const Real near[] = {nearest_image(x, 0), nearest_image(y, 1), nearest_image(z, 2)};
     Real squares = 0;
     HEDDLE_UNROLL
-    for (int i = 0; i < 3; ++i) {
-      const Real near = along[i] - std::rint(along[i] * static_cast<Real>(inverses_[i])) * static_cast<Real>(sides_[i]);
-      squares += near * near;
-    }
+    for (const Real each : near) squares += each * each;
     return detail::root(squares);
   }
 
@@ -69,6 +87,7 @@ template <class Real>
 struct lattice_moves {
   static constexpr int count = 10;
   static constexpr int max_rounds = 32;  // only rounding on a face takes more than a few
+  static constexpr Real min_squares = std::numeric_limits<Real>::min() * 0x1p16F;
   vector3<Real> steps[count], gauges[count];
 
   [[nodiscard]] __host__ __device__ __noinline__ Real shortest_length(vector3<Real> v) const {
@@ -85,7 +104,8 @@ struct lattice_moves {
       HEDDLE_UNROLL
       for (int i = 3; i < count; ++i) moved = move(i) || moved;
     }
-    return root(v.dot(v));
+    const Real squares = v.dot(v);
+    return squares > min_squares && squares < infinity<Real> ? finite_root(squares) : rescaled_length(v.x, v.y, v.z);
   }
 };
 

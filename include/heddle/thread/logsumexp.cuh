@@ -9,6 +9,8 @@ namespace heddle::thread {
 
 /// Running logsumexp. States merge in any order, so a row can be split among lanes, warps and blocks.
 /// Nothing, or only -inf, gives -inf; any NaN gives NaN; otherwise any +inf gives +inf.
+///
+/// Its error is absolute: a term too small to change a sum of 1 is lost. softmax_state keeps such terms.
 template <class Real>
 struct logsumexp_state {
   Real max = -detail::infinity<Real>;
@@ -88,21 +90,3 @@ struct logsumexp_state {
 };
 
 }  // namespace heddle::thread
-
-namespace heddle {
-
-/// The reducer of logsumexp: see functors/reducer.cuh. Special values are as for its state.
-template <class Real>
-struct logsumexp_reducer {
-  using state = thread::logsumexp_state<Real>;
-
-  [[nodiscard]] HEDDLE_HOST_DEVICE state identity() const { return {}; }
-  [[nodiscard]] HEDDLE_HOST_DEVICE state lift(Real term, index_t /*index*/) const { return {term, 1}; }
-  [[nodiscard]] HEDDLE_HOST_DEVICE state combine(state a, const state& b) const {
-    a.merge(b);
-    return a;
-  }
-  [[nodiscard]] HEDDLE_HOST_DEVICE Real finish(const state& all, index_t /*count*/) const { return all.value(); }
-};
-
-}  // namespace heddle

@@ -5,7 +5,8 @@
 #include <heddle/arch/math.cuh>
 #include <heddle/core/numeric.cuh>
 
-namespace heddle::thread {
+namespace heddle {
+namespace thread {
 
 /// An online softmax of scores in Real, float or double. With N above 0, each score comes with a vector of N values,
 /// and the state also gives their mean under the softmax, as attention does.
@@ -153,4 +154,20 @@ struct softmax_state {
   }
 };
 
-}  // namespace heddle::thread
+}  // namespace thread
+
+/// The reducer of logsumexp: see functors/reducer.cuh. Special values are as for its state.
+template <class Real>
+struct logsumexp_reducer {
+  using state = thread::softmax_state<Real>;
+
+  [[nodiscard]] HEDDLE_HOST_DEVICE state identity() const { return {}; }
+  [[nodiscard]] HEDDLE_HOST_DEVICE state lift(Real term, index_t /*index*/) const { return {term, 0}; }
+  [[nodiscard]] HEDDLE_HOST_DEVICE state combine(state a, const state& b) const {
+    a.merge(b);
+    return a;
+  }
+  [[nodiscard]] HEDDLE_HOST_DEVICE Real finish(const state& all, index_t /*count*/) const { return all.logsumexp(); }
+};
+
+}  // namespace heddle

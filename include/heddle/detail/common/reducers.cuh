@@ -1,5 +1,6 @@
 #pragma once
 
+#include <heddle/core/callable.cuh>
 #include <heddle/functors/reducer.cuh>
 
 namespace heddle::detail {
@@ -45,14 +46,26 @@ struct host_reducer : max_reducer<Real> {
   [[nodiscard]] Real combine(Real a, Real b) const { return function(a, b); }
 };
 
+/// Whether the option `reduce`, if there is one, names a reducer or holds a function of two accumulators.
+template <class Executor, class Real, class Option, class... OtherNames>
+constexpr bool is_valid_reduce() {
+  if constexpr (is_absent<Option>) {
+    return true;
+  } else if constexpr (is_one_of<decltype(Option::function), sum, mean, maximum, minimum, OtherNames...>) {
+    return true;
+  } else {
+    return is_callable<Executor, decltype(Option::function), Real, Real>();
+  }
+}
+
 /// The reducer that an option stands for. One running sum over a hub's edges would lose more than the GPU's many short
 /// ones, so the host adds in double.
 template <class Real, bool OnGpu, bool WithWinners, class Function, class Identity>
 auto make_reducer([[maybe_unused]] const reduce<Function, Identity>& option) {
   using total = std::conditional_t<OnGpu, Real, double>;
-  constexpr bool is_extreme = is_one_of<Function, maximum, minimum>;
-  static_assert(is_extreme || !WithWinners, "heddle::winning_edges needs reduce{maximum{}} or reduce{minimum{}}");
-  if constexpr (is_extreme) {
+  constexpr bool is_max_or_min = is_one_of<Function, maximum, minimum>;
+  static_assert(is_max_or_min || !WithWinners, "heddle::winning_edges needs reduce{maximum{}} or reduce{minimum{}}");
+  if constexpr (is_max_or_min) {
     constexpr bool largest = std::is_same_v<Function, maximum>;
     return std::conditional_t<WithWinners, winner_reducer<Real, largest>, extreme_reducer<Real, largest>>{};
   } else if constexpr (is_one_of<Function, sum, mean>) {

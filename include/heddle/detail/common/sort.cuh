@@ -20,8 +20,10 @@ static void call_cub(gpu_context& call, Enqueue enqueue) {
   } else if (call.stream() == cudaStreamPerThread) {
     call.fail(errc::cuda_failure, "cannot sort on a per-thread stream while an earlier CUDA error is pending");
   } else {
+    CUcontext context = nullptr;
+    call.check(as_runtime_error(driver().get_context(&context)));
     std::thread([&] {
-      call.check(cudaSetDevice(call.device().id));
+      call.check(as_runtime_error(driver().set_context(context)));
       if (call.ok()) call.check(enqueue());
     }).join();
   }

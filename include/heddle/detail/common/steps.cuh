@@ -1,9 +1,9 @@
 #pragma once
 
-#include <heddle/arch/dependent_launch.cuh>
 #include <heddle/arch/lane.cuh>
 #include <heddle/core/cpu_context.cuh>
 #include <heddle/core/gpu_context.cuh>
+#include <heddle/detail/common/dependent_launch.cuh>
 
 namespace heddle::detail {
 
@@ -21,7 +21,7 @@ static __global__ void __launch_bounds__(step_threads) step_kernel(const __grid_
 /// Calls step(i) for each i below `count`, in any order.
 template <class Step>
 static void for_each_index(gpu_context& call, index_t count, const Step& step) {
-  call.launch(step_kernel<Step>, grid{ceil_div<index_t>(count, step_threads), step_threads}.dependent(), step, count);
+  call.launch(step_kernel<Step>, dependent(call, {ceil_div<index_t>(count, step_threads), step_threads}), step, count);
 }
 
 template <class Step>

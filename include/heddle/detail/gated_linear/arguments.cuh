@@ -48,9 +48,7 @@ struct norm_arguments {
       call.require(eps >= 0, "the eps that goes with ", gamma, " must not be negative or NaN");
   }
 
-  [[nodiscard]] row_norm<T> fold() const {
-    return {kind, parameter_vector<T, 1>(gamma), parameter_vector<T>(beta), static_cast<accumulator_t<T>>(eps)};
-  }
+  [[nodiscard]] row_norm<T> fold() const { return {kind, gamma, beta, eps}; }
 };
 
 /// A linear or a gate as arguments.

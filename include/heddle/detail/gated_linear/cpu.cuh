@@ -9,11 +9,16 @@ namespace heddle::detail {
 template <class Input>
 void normalize_on_host(const Input& input, index_t row, double* normed) {
   const auto x = input.x[row];
-  thread::moments<double> moments;
-  for (index_t k = 0; k < x.size; ++k) moments.push(normed[k] = convert<double>(x[k]));
+  for (index_t k = 0; k < x.size; ++k) normed[k] = convert<double>(x[k]);
   if (input.norm.kind == norm_kind::none) return;
-  const thread::standardizer<double> standardize(input.norm.kind == norm_kind::rms ? moments.about_zero() : moments,
-                                                 input.norm.eps);
+  const auto measure = [&](double factor) {
+    thread::moments<double> moments;
+    for (index_t k = 0; k < x.size; ++k) moments.push(normed[k] *= factor);
+    return thread::standardizer<double>(input.norm.kind == norm_kind::rms ? moments.about_zero() : moments,
+                                        input.norm.eps * factor * factor);
+  };
+  auto standardize = measure(1);
+  if (const double factor = rescaling_for(standardize.scale); factor != 1) standardize = measure(factor);
   for (index_t k = 0; k < x.size; ++k) normed[k] = standardize(normed[k]) * input.norm.gamma[k] + input.norm.beta[k];
 }
 

@@ -113,7 +113,7 @@ class loaded_rows {
       const auto beta = thread::packet<float>::load(norm.beta + Matmul::column(i));
       const auto normed = [&](int r, int j) {
         const measured_row& row = r == 0 ? first : second;
-        if (r >= cached_rows) return (value(r, i + j) - (row.origin + row.mean)) * (row.scale * gamma[j]) + beta[j];
+        if (r >= cached_rows) return (value(r, i + j) - row.true_mean) * (row.true_scale * gamma[j]) + beta[j];
         return std::fma(row.deviations[i + j], row.scale, -row.mean * row.scale) * gamma[j] + beta[j];
       };
 #pragma unroll
@@ -124,30 +124,36 @@ class loaded_rows {
  private:
   /// Deviations from a row's first value give both moments in one pass, and are exactly 0 for a constant row. That
   /// value lies within sqrt(columns) standard deviations of the mean, so the variance loses few bits.
+  ///
+  /// The kernel has no registers for a slow branch that would measure a row again. Instead the deviations are taken
+  /// times the norm's `prescale`, which costs nothing and widens their range.
   struct measured_row {
-    float origin;
     float deviations[count];
-    float mean;  ///< of the deviations
-    float scale;
+    float mean, scale;            ///< of the deviations
+    float true_mean, true_scale;  ///< of the values
   };
 
   [[nodiscard]] HEDDLE_DEVICE measured_row measure(int r) const {
-    const bool centres = input_.norm.kind == norm_kind::layer;
+    const auto& norm = input_.norm;
+    const bool centres = norm.kind == norm_kind::layer;
     const float share = fast_divide(1.0F, static_cast<float>(columns()));
+    const float origin = warp::permute<4>(centres ? value(r, 0) * norm.prescale : 0, 0);
     measured_row row;
-    row.origin = warp::permute<4>(centres ? value(r, 0) : 0, 0);
     float sum = 0;
     float squares = 0;
 #pragma unroll
     for (int i = 0; i < count; ++i) {
-      row.deviations[i] = value(r, i) - (Matmul::column(i / Run * Run) < columns() ? row.origin : 0);
+      row.deviations[i] = std::fma(value(r, i), norm.prescale, Matmul::column(i / Run * Run) < columns() ? -origin : 0);
       sum += row.deviations[i];
       squares += row.deviations[i] * row.deviations[i];
     }
     sum = warp::all_sum<4>(sum);
     row.mean = centres ? sum * share : 0;
-    const float scale = inverse_root(warp::all_sum<4>(squares) * share - row.mean * row.mean + input_.norm.eps);
-    row.scale = input_.norm.kind == norm_kind::none ? 1 : scale;
+    const float variance = warp::all_sum<4>(squares) * share - row.mean * row.mean;
+    // The product turns an overflow into NaN, where a scale of 0 would pass for a result.
+    row.scale = norm.kind == norm_kind::none ? 1 : inverse_root(variance + norm.prescaled_eps) + 0 * variance;
+    row.true_mean = (origin + row.mean) * norm.inverse_prescale;
+    row.true_scale = row.scale * norm.prescale;
     return row;
   }
 

@@ -6,11 +6,26 @@
 
 namespace heddle::detail {
 
-/// What a norm does to a row before its gamma and beta, given each of Lanes lanes' moments. All 32 lanes call.
+/// What a norm does to a row before its gamma and beta, given each of Lanes lanes' moments of the row times `factor`.
+/// All 32 lanes call.
 template <int Lanes, class T, class Real>
-HEDDLE_DEVICE thread::standardizer<Real> standardizer_for(const row_norm<T>& norm, const thread::moments<Real>& own) {
+HEDDLE_DEVICE thread::standardizer<Real> standardizer_for(const row_norm<T>& norm, const thread::moments<Real>& own,
+                                                          Real factor = 1) {
   if (norm.kind == norm_kind::none) return {};
-  return warp::layer_norm<Lanes>(norm.kind == norm_kind::rms ? own.about_zero() : own, norm.eps);
+  return warp::layer_norm<Lanes>(norm.kind == norm_kind::rms ? own.about_zero() : own, norm.eps * factor * factor);
+}
+
+/// The rare, slow way, for a row in global memory whose variance left the range. `factor` is from rescaling_for; where
+/// it is 1, the result means nothing. All 32 lanes call.
+template <int Lanes, class T, class Row, class Real>
+HEDDLE_DEVICE thread::standardizer<Real> rescaled_standardizer(const row_norm<T>& norm, const Row& x, Real factor) {
+  thread::moments<Real> moments;
+#pragma unroll 1
+  for (index_t k = lane_id() % Lanes; k < x.size && factor != 1; k += Lanes) moments.push(convert<Real>(x[k]) * factor);
+  auto standardize = standardizer_for<Lanes>(norm, moments, factor);
+  standardize.mean /= factor;
+  standardize.scale *= factor;
+  return standardize;
 }
 
 /// Brings a block's rows of one input into the tiles of a block::gated_matmul, normalised on the way.
@@ -41,12 +56,15 @@ class normed_input {
     for (index_t k = own_offset(); k < input_.x.columns && input_.norm.kind != norm_kind::none; k += Matmul::depth) {
       for_each_row(k, [&](int r, const real(&values)[wide], int used) { moments[r].push(values, used); });
     }
+    bool has_extremes = false;
 #pragma unroll
     for (int r = 0; r < own_rows; ++r) {
       const auto standardize = standardizer_for<lanes>(input_.norm, moments[r]);
       if (thread_id() % lanes == 0) shared_[row(r)] = standardize;
+      has_extremes |= is_extreme(standardize.scale);
     }
     __syncwarp();
+    if (HEDDLE_UNLIKELY(__any_sync(all_lanes, has_extremes) != 0)) measure_rescaled();
   }
 
   HEDDLE_DEVICE void stage(typename Matmul::input_tile& tile, index_t chunk) const {
@@ -69,6 +87,19 @@ class normed_input {
  private:
   static HEDDLE_DEVICE int row(int r) { return r * groups + thread_id() / lanes; }
   static HEDDLE_DEVICE int own_offset() { return thread_id() % lanes * wide; }
+
+  /// The rare, slow way, for the rows whose variance left the range.
+  HEDDLE_DEVICE void measure_rescaled() const {
+#pragma unroll 1
+    for (int r = 0; r < own_rows; ++r) {
+      const real factor = rescaling_for(shared_[row(r)].scale);
+      const auto standardize =
+          rescaled_standardizer<lanes>(input_.norm, input_.x[smaller(first_row_ + row(r), last_row_)], factor);
+      __syncwarp();
+      if (thread_id() % lanes == 0 && factor != 1) shared_[row(r)] = standardize;
+    }
+    __syncwarp();
+  }
 
   /// Calls visit(r, values, used) with the `used` values of each of this thread's rows from column k on.
   template <class Visit>

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include <heddle/core/folded.cuh>
 #include <heddle/core/numeric.cuh>
 #include <heddle/core/options.cuh>
@@ -61,7 +63,35 @@ struct row_norm {
   parameter_vector<T, 1> gamma;
   parameter_vector<T> beta;
   accumulator_t<T> eps = 0;
+
+  /// Squares far below eps do not matter. So a kernel may multiply a row by this power of two, which takes eps to about
+  /// 2^-105, and leaves the rest of float's range to large rows.
+  float prescale = 1, inverse_prescale = 1, prescaled_eps = 0;
+
+  row_norm() = default;
+  row_norm(norm_kind kind, const argument& gammas, const argument& betas, double given_eps)
+      : kind(kind), gamma(gammas), beta(betas), eps(static_cast<accumulator_t<T>>(given_eps)) {
+    const int exponent = given_eps > 0 ? smaller(larger(-52 - std::ilogb(given_eps) / 2, -100), 0) : 0;
+    prescale = std::ldexp(1.F, exponent);
+    inverse_prescale = 1 / prescale;
+    prescaled_eps = static_cast<float>(std::ldexp(given_eps, 2 * exponent));
+  }
 };
+
+/// Whether a row's 1 / sqrt(variance + eps) shows that the variance has overflowed, or is so small that underflow may
+/// have spoilt it.
+template <class Real>
+HEDDLE_HOST_DEVICE bool is_extreme(Real scale) {
+  return !(scale > 0 && scale < static_cast<Real>(std::is_same_v<Real, float> ? 0x1p50 : 0x1p450));
+}
+
+/// A power of two by which to multiply such a row before its moments are taken again; 1 for any other.
+template <class Real>
+HEDDLE_HOST_DEVICE Real rescaling_for(Real scale) {
+  constexpr auto factor = static_cast<Real>(std::is_same_v<Real, float> ? 0x1p80 : 0x1p600);
+  if (!is_extreme(scale)) return 1;
+  return scale > 1 ? factor : 1 / factor;
+}
 
 template <class T>
 struct projection {

@@ -5,6 +5,7 @@
 #include <heddle/block/permute.cuh>
 #include <heddle/block/storage.cuh>
 #include <heddle/core/gpu_context.cuh>
+#include <heddle/detail/common/dependent_launch.cuh>
 #include <heddle/detail/common/steps.cuh>
 #include <heddle/detail/gather/elements.cuh>
 
@@ -159,7 +160,8 @@ static void launch_staged_gather(gpu_context& call, const Problem& problem, gath
                           : staged_gather_kernel<Problem, false>;
   const index_t tiles = ceil_div<index_t>(problem.x.outer.size, staging.rows);
   const index_t blocks = smaller(tiles, call.resident_blocks(kernel, threads, staging.bytes));
-  call.launch(kernel, {blocks, threads, static_cast<std::size_t>(staging.bytes), has_global_table}, problem, staging);
+  const grid size{blocks, threads, static_cast<std::size_t>(staging.bytes)};
+  call.launch(kernel, has_global_table ? dependent(call, size) : size, problem, staging);
 }
 
 }  // namespace heddle::detail

@@ -10,12 +10,12 @@ namespace heddle::detail {
 /// The general path, for rows of any stride; it is fast when neighbouring rows interleave in memory. A block takes one
 /// segment of `width` runs of Run rows each, and `depth` levels of `width` threads split that segment between them.
 template <class Segments, int Run>
-static __global__ void __launch_bounds__(logsumexp_threads)
+static __global__ void __launch_bounds__(logsumexp_threads, decltype(Segments::x)::min_blocks(4))
     logsumexp_across_rows_kernel(const __grid_constant__ Segments rows, int width, int depth, index_t jobs,
                                  divisor by_strips) {
   using T = typename Segments::element;
   using real = typename Segments::real;
-  using state = thread::logsumexp_state<real>;
+  using state = thread::softmax_state<real>;
   __shared__ real levels[2][Run][logsumexp_threads];
   constexpr int in_flight = Run == 1 ? 16 : 32 / larger(Run, 4);
   launch_dependents();
@@ -59,7 +59,7 @@ static __global__ void __launch_bounds__(logsumexp_threads)
 #pragma unroll
       for (int r = 0; r < Run && remaining <= level && level < left; ++r) {
         levels[0][r][thread_id()] = states[r].max;
-        levels[1][r][thread_id()] = states[r].sum;
+        levels[1][r][thread_id()] = states[r].rest;
       }
       __syncthreads();
 #pragma unroll

@@ -21,7 +21,7 @@ HEDDLE_DEVICE auto push_share(const T* values, index_t count, int lane, Value va
   const auto leftover_position = [&](int i) { return i < head ? i : i + packets * wide; };
   const T first_leftover = lane < leftovers ? values[leftover_position(lane)] : T{};  // in flight with the packets
 
-  thread::logsumexp_state<real> state;
+  thread::softmax_state<real> state;
 #pragma unroll 1
   for (index_t first = lane; first < packets; first += Lanes * Loads) {
     const T* at = values + head + first * wide;
@@ -48,9 +48,9 @@ HEDDLE_DEVICE auto push_share(const T* values, index_t count, int lane, Value va
 
 /// Merges the states of each Lanes threads, which are part of a warp or the whole block.
 template <int Lanes, class Real>
-HEDDLE_DEVICE thread::logsumexp_state<Real> merge_group(const thread::logsumexp_state<Real>& own) {
+HEDDLE_DEVICE thread::softmax_state<Real> merge_group(const thread::softmax_state<Real>& own) {
   if constexpr (Lanes <= warp_size) {
-    return warp::logsumexp<Lanes>(own);
+    return warp::all_merge<Lanes>(own);
   } else {
     using merger = block::logsumexp<Real, Lanes>;
     __shared__ typename merger::storage shared;
@@ -60,7 +60,8 @@ HEDDLE_DEVICE thread::logsumexp_state<Real> merge_group(const thread::logsumexp_
 
 /// Contiguous rows: a group of Lanes threads, part of a warp or the whole block, takes a segment.
 template <class Segments, int Lanes, int Loads>
-static __global__ void __launch_bounds__(logsumexp_threads)
+static __global__ void __launch_bounds__(
+    logsumexp_threads, Loads > 4 ? 0 : decltype(Segments::x)::min_blocks(is_16_bit<typename Segments::element> ? 4 : 5))
     logsumexp_along_rows_kernel(const __grid_constant__ Segments rows, divisor by_count) {
   launch_dependents();
   constexpr index_t groups = logsumexp_threads / Lanes;

@@ -3,7 +3,7 @@
 #include <heddle/core/cpu_context.cuh>
 #include <heddle/core/folded.cuh>
 #include <heddle/core/options.cuh>
-#include <heddle/thread/logsumexp.cuh>
+#include <heddle/thread/softmax.cuh>
 
 namespace heddle::detail {
 
@@ -20,8 +20,8 @@ double load_on_host(const row_set<const T>& x, [[maybe_unused]] const Prologue& 
 
 /// One running sum in float would stop growing at 2^24 terms.
 template <class T, class Prologue>
-thread::logsumexp_state<double> state_on_host(const row_set<const T>& x, const Prologue& prologue, index_t row) {
-  thread::logsumexp_state<double> state;
+thread::softmax_state<double> state_on_host(const row_set<const T>& x, const Prologue& prologue, index_t row) {
+  thread::softmax_state<double> state;
   for (index_t i = 0; i < x.columns; ++i) state.push(load_on_host(x, prologue, row, i));
   return state;
 }
@@ -29,7 +29,7 @@ thread::logsumexp_state<double> state_on_host(const row_set<const T>& x, const P
 template <index_t Length, class T, class Prologue, class Y, class Tile>
 void run_logsumexp(cpu_context& /*call*/, const row_set<const T>& x, const Prologue& prologue, const element_set<Y>& y,
                    Tile /*tile*/) {
-  for (index_t row = 0; row < x.rows.size; ++row) y[row] = convert<Y>(state_on_host(x, prologue, row).value());
+  for (index_t row = 0; row < x.rows.size; ++row) y[row] = convert<Y>(state_on_host(x, prologue, row).logsumexp());
 }
 
 template <index_t Length, bool Log, class T, class Prologue, class Y>

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include <heddle/core/gpu_context.cuh>
+#include <heddle/detail/common/dependent_launch.cuh>
 #include <heddle/detail/logsumexp/across_rows.cuh>
 #include <heddle/detail/logsumexp/along_rows.cuh>
 #include <heddle/detail/logsumexp/cpu.cuh>
@@ -28,7 +29,7 @@ constexpr bool is_staged_length(index_t length) {
 /// the `leftovers` that did not make a whole fold.
 template <class T>
 struct segment_states {
-  const thread::logsumexp_state<accumulator_t<T>>* states;
+  const thread::softmax_state<accumulator_t<T>>* states;
   index_t rows, count;
   int folds;
   matrix<const T> leftovers;
@@ -45,7 +46,7 @@ static __global__ void __launch_bounds__(logsumexp_threads)
   wait_for_previous_kernel();
   for (index_t first = blockIdx.x * groups; first < parts.rows; first += gridDim.x * groups) {
     const index_t row = smaller(first + thread_id() / Lanes, parts.rows - 1);
-    thread::logsumexp_state<real> state;
+    thread::softmax_state<real> state;
 #pragma unroll 1
     for (index_t i = lane; i < parts.leftovers.columns; i += Lanes) state.push(convert<real>(parts.leftovers(row, i)));
     // Both are powers of two, and the lanes are no fewer.
@@ -83,12 +84,12 @@ static void split_and_merge(gpu_context& call, const segmented_rows<Rows, Y>& wh
   const index_t rows = whole.x.rows.size;
   const index_t length = round_up(ceil_div(x.columns, larger<index_t>(segments, 1)), step);
   const index_t count = ceil_div(x.columns, length);
-  const auto states = call.scratch<thread::logsumexp_state<typename Rows::real>>(x.rows.size * count);
+  const auto states = call.scratch<thread::softmax_state<typename Rows::real>>(x.rows.size * count);
   launch(segmented_rows<Rows, Y>{x, {{}, states.get()}, count, length});
 
   const matrix<const T> leftovers{x.data + x.columns * x.stride, rows, whole.x.columns % folds, 1, rows};
   const auto merge = [&](auto kernel, int lanes) {
-    call.launch(kernel, grid{ceil_div<index_t>(rows * lanes, logsumexp_threads), logsumexp_threads}.dependent(),
+    call.launch(kernel, dependent(call, {ceil_div<index_t>(rows * lanes, logsumexp_threads), logsumexp_threads}),
                 segment_states<T>{states.get(), rows, count, folds, leftovers}, whole.results);
   };
   if (count * folds > 64) {
@@ -130,7 +131,9 @@ static void logsumexp_across_rows(gpu_context& call, const Segments& rows, int f
   const auto kernel = logsumexp_across_rows_kernel<Segments, Run>;
 
   // Each segment costs a state for every row, so they are the fewest that nearly fill the last wave of blocks.
-  const index_t wave = call.resident_blocks(kernel, threads);
+  // 1024 threads on each multiprocessor already saturate the memory.
+  const index_t wave =
+      smaller<index_t>(call.resident_blocks(kernel, threads), 1024 / threads * call.device().multiprocessors);
   const index_t max_segments = columns / (index_t{depth} * min_per_thread);
   index_t segments = smaller(larger<index_t>(wave / strips, 1), max_segments);
   while (segments < max_segments && 8 * strips * segments < 7 * round_up(strips * segments, wave)) ++segments;

@@ -32,7 +32,7 @@ HEDDLE_DEVICE void reduce_own_rows(const Rows& x, const Results& results, const 
   const auto reduce = [&](int row, int end) {
     real head[Head];
     load(row, 0, head);
-    auto state = thread::logsumexp_state<real>::of(head);
+    auto state = thread::softmax_state<real>::of(head);
 #pragma unroll 1
     for (int at = Head; at < end; at += own_row_chunk) {
       real chunk[own_row_chunk];
@@ -60,7 +60,7 @@ HEDDLE_DEVICE auto reduce_touched_packets(const Rows& x, index_t row, const type
   const auto length = static_cast<unsigned>(x.columns);
   const unsigned lead = begin % wide;
   const unsigned span = round_up(lead + length, wide);
-  thread::logsumexp_state<real> state;
+  thread::softmax_state<real> state;
 #pragma unroll 1
   for (unsigned done = (thread_id() & (lanes - 1)) * wide; done < span; done += lanes * wide) {
     const unsigned at = smaller(done + rotation * wide, done + rotation * wide - span);
@@ -78,7 +78,7 @@ HEDDLE_DEVICE auto reduce_touched_packets(const Rows& x, index_t row, const type
 }
 
 template <class Rows, class Y>
-static __global__ void __launch_bounds__(logsumexp_threads)
+static __global__ void __launch_bounds__(logsumexp_threads, sizeof(typename Rows::real) == 8 ? 2 : 0)
     logsumexp_short_rows_kernel(const __grid_constant__ Rows x,
                                 const __grid_constant__ row_results<typename Rows::real, Y> results,
                                 row_staging staging) {

@@ -74,7 +74,7 @@ static __global__ void __launch_bounds__(logsumexp_threads, sizeof(typename Rows
     for (int done = 0; done < rows; done += logsumexp_threads / staging.lanes) {
       const int row = done + thread_id() / staging.lanes;
       T* values = mover.tile() + row * share.length;
-      thread::logsumexp_state<real> state;
+      thread::softmax_state<real> state;
       if (row < rows) {
         share.for_each(x, first + row, values,
                        [&](const int* /*positions*/, const real(&items)[lane_positions::batch]) { state.push(items); });
@@ -119,7 +119,7 @@ struct normalize_elements {
   static constexpr int items = 4;
   Rows x;
   row_set<Y> y;
-  const thread::logsumexp_state<typename Rows::real>* states;
+  const thread::softmax_state<typename Rows::real>* states;
   divisor by_faster;  ///< the columns if they are contiguous, else the rows
 
   [[nodiscard]] HEDDLE_HOST_DEVICE index_t size() const { return x.rows.size * x.columns; }
@@ -151,7 +151,7 @@ static void run_softmax(gpu_context& call, const row_set<const T>& from, const P
   if constexpr (std::is_same_v<T, Y>) {
     if (try_staged_softmax<Log>(call, x, y)) return;
   }
-  const auto states = call.scratch<thread::logsumexp_state<accumulator_t<T>>>(x.rows.size);
+  const auto states = call.scratch<thread::softmax_state<accumulator_t<T>>>(x.rows.size);
   find_row_states<Length>(call, x, row_results<accumulator_t<T>, Y>{{}, states.get()}, absent{});
   const normalize_elements<Log, rows_type, Y> step{x, y, states.get(),
                                                    divisor(x.stride == 1 ? x.columns : x.rows.size)};

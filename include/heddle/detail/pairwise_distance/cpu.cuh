@@ -5,30 +5,17 @@
 
 #include <heddle/core/cpu_context.cuh>
 #include <heddle/detail/pairwise_distance/problem.cuh>
+#include <heddle/thread/distance.cuh>
 
 namespace heddle::detail {
 
-/// Calls visit(j, distance) along row i of set b. Long sums with a promised accuracy are taken in double.
+/// Calls visit(j, distance) along row i of set b.
 template <class Pairs, class Visit>
 void for_each_distance(const Pairs& pairs, index_t b, index_t i, Visit visit) {
-  using metric = typename Pairs::metric_type;
-  using real = typename Pairs::real;
-  using sum_type = std::conditional_t<sums_squares<metric> || std::is_same_v<metric, inner_product>, double, real>;
-  const auto these = pairs.p[b];
-  const auto those = pairs.q[b];
-  for (index_t j = 0; j < those.rows; ++j) {
-    if constexpr (is_3d_metric<metric>) {
-      const auto gap = [&](int k) {
-        return k < these.columns ? convert<real>(these(i, k)) - convert<real>(those(j, k)) : real{0};
-      };
-      visit(j, pairs.metric.length(gap(0), gap(1), gap(2)));
-    } else {
-      sum_type sum = 0;
-      for (index_t k = 0; k < these.columns; ++k) {
-        sum = pairs.metric.add(sum, convert<sum_type>(these(i, k)), convert<sum_type>(those(j, k)));
-      }
-      visit(j, static_cast<real>(pairs.metric.finish(static_cast<real>(sum))));
-    }
+  const auto point = pairs.p[b].row(i);
+  const auto others = pairs.q[b];
+  for (index_t j = 0; j < others.rows; ++j) {
+    visit(j, thread::distance<typename Pairs::real>(pairs.metric, point, others.row(j), point.size));
   }
 }
 

@@ -5,10 +5,11 @@
 
 namespace heddle::detail {
 
-// The tuning table. Tensor cores need enough dimensions to repay their passes, and more than a few points; past
-// max_running_sum dimensions they are taken anyway, because a plain running sum would lose the promised accuracy.
+// The tuning table. Tensor cores need enough dimensions to repay their passes, and more than a few points unless the
+// dimensions are many.
 inline constexpr index_t min_tensor_core_dimensions = 32;
 inline constexpr index_t few_points = 32;
+inline constexpr index_t many_dimensions = 128;
 
 /// The most adjacent columns that a thread can hold.
 template <class Engine>
@@ -20,13 +21,14 @@ template <index_t Dimensions, class Pairs, class Run>
 static bool try_tensor_core_engine([[maybe_unused]] gpu_context& call, [[maybe_unused]] const Pairs& pairs,
                                    [[maybe_unused]] bool takes_root, [[maybe_unused]] Run run) {
   using metric = typename Pairs::metric_type;
-  if constexpr (promises_accuracy<Pairs> && (Dimensions < 0 || Dimensions >= min_tensor_core_dimensions)) {
+  if constexpr (std::is_same_v<typename Pairs::real, float> && is_bilinear<metric> &&
+                (Dimensions < 0 || Dimensions >= min_tensor_core_dimensions)) {
     using engine = tensor_core_engine<Pairs>;
     constexpr int max_other_bytes = 34 * 1024;  // what a kernel keeps beside its engine
     const index_t dimensions = pairs.p.first.columns;
     const index_t points = smaller(pairs.p.first.rows, pairs.q.first.rows);
     if (points == 0 || dimensions < min_tensor_core_dimensions ||
-        (points <= few_points && dimensions <= max_running_sum) ||
+        (points <= few_points && dimensions <= many_dimensions) ||
         call.device().shared_bytes_per_block < int{sizeof(typename engine::storage)} + max_other_bytes) {
       return false;
     }
@@ -46,24 +48,11 @@ direct_engine<Pairs, Rows, Columns> direct_engine_for(const Pairs& pairs, tile<R
   return {pairs};
 }
 
-/// The same for either engine that keeps a long sum accurate. The second is for GPUs with little shared memory.
-template <index_t Dimensions, class Pairs, class Run>
-static bool try_wide_engines(gpu_context& call, const Pairs& pairs, bool takes_root, Run run) {
-  if (try_tensor_core_engine<Dimensions>(call, pairs, takes_root, run)) return true;
-  if constexpr (promises_accuracy<Pairs> && (Dimensions < 0 || Dimensions > max_running_sum)) {
-    if (pairs.p.first.columns > max_running_sum) {
-      run(direct_engine_for(pairs, tile<64, 64>{}));
-      return true;
-    }
-  }
-  return false;
-}
-
 /// Calls run(engine) for a kernel that reduces or selects along the rows.
 template <index_t Dimensions, class Pairs, class Tile, class Run>
 static void with_row_engine(gpu_context& call, const Pairs& pairs, Tile choice, bool takes_root, Run run) {
   if constexpr (is_absent<Tile>) {
-    if (try_wide_engines<Dimensions>(call, pairs, takes_root, run)) return;
+    if (try_tensor_core_engine<Dimensions>(call, pairs, takes_root, run)) return;
   }
   run(direct_engine_for(
       pairs, value_or(choice, std::conditional_t<sizeof(typename Pairs::real) == 4, tile<64, 256>, tile<32, 128>>{})));

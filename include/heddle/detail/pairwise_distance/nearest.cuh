@@ -6,28 +6,62 @@
 
 namespace heddle::detail {
 
-/// The engine's values become distances by `last.finish`, which only the few that come near a list need.
-template <class Real, class D, class Index, class Last>
+/// Lets an engine leave out the root of the Euclidean distance, which only the few pairs that come near a list need.
+template <class Real>
+struct from_squares {
+  static constexpr Real epsilon = std::numeric_limits<Real>::epsilon();
+  euclidean metric;
+
+  /// No sum from this on gives less than `distance`. It is NaN if there is no such bound.
+  [[nodiscard]] HEDDLE_DEVICE Real bound_for(Real distance) const {
+    const Real square = distance * distance * (1 + 8 * epsilon);
+    if (!(square < infinity<Real>)) return not_a_number<Real>;
+    return distance == 0 ? Real{0} : larger(square, plain_range<Real>::min_sum) - static_cast<Real>(metric.eps);
+  }
+
+  template <class Pairs>
+  [[nodiscard]] HEDDLE_DEVICE Real distance_for(Real sum, const Pairs& pairs, index_t b, index_t i, index_t j) const {
+    const Real distance = finish_from_zero(metric, sum);
+    const bool is_spoilt = !is_trusted(distance, plain_range<Real>::min_distance) && !std::isnan(sum);
+    return HEDDLE_UNLIKELY(is_spoilt) ? rescale(pairs, b, i, j, distance) : distance;
+  }
+
+ private:
+  template <class Pairs>
+  [[nodiscard]] __device__ __noinline__ Real rescale(const Pairs& pairs, index_t b, index_t i, index_t j,
+                                                     Real fast) const {
+    return rescaled_distance(metric, pairs.p[b].row(i), pairs.q[b].row(j), pairs.p.first.columns, fast);
+  }
+};
+
+/// In its place, for an engine that gives the distances themselves.
+template <class Real>
+struct from_distances {
+  [[nodiscard]] HEDDLE_DEVICE Real bound_for(Real distance) const { return distance; }
+
+  template <class Pairs>
+  [[nodiscard]] HEDDLE_DEVICE Real distance_for(Real distance, const Pairs& /*pairs*/, index_t /*b*/, index_t /*i*/,
+                                                index_t /*j*/) const {
+    return distance;
+  }
+};
+
+template <class Real, class D, class Index, class Values>
 struct row_selection {
   using list = warp::nearest<Real>;
 
   row_set<D> distances;
   row_set<Index> indices;
-  Last last;
+  Values values;
   index_t spans, span_columns;
   list* partials;  ///< [rows of all the sets, spans, count], if there are several spans
 
   [[nodiscard]] HEDDLE_HOST_DEVICE int count() const { return static_cast<int>(distances.columns); }
 
-  template <class List, class Column>
-  HEDDLE_DEVICE void offer(List& to, Real value, Column column) const {
-    to.offer(value, column, count(), [&](Real each) { return last.finish(each); });
-  }
-
   template <class List>
   HEDDLE_DEVICE void write(index_t row, const List& own) const {
     if (lane_id() >= count()) return;
-    distances[row][lane_id()] = convert<D>(own.index < 0 ? infinity<Real> : last.finish(own.value));
+    distances[row][lane_id()] = convert<D>(own.index < 0 ? infinity<Real> : own.value);
     indices[row][lane_id()] = static_cast<Index>(own.index);
   }
 
@@ -38,7 +72,7 @@ struct row_selection {
     for (index_t first = 0; first < spans * count(); first += warp_size) {
       const index_t place = first + lane_id();
       const list each = place < spans * count() ? own[place] : list{};
-      offer(all, each.value, place / count() * span_columns + each.index);
+      all.offer(each.value, place / count() * span_columns + each.index, count());
     }
     write(at / warp_size, all);
   }
@@ -48,6 +82,7 @@ template <class Engine>
 struct selection_storage {
   typename Engine::storage engine;
   warp::nearest<typename Engine::real> lists[Engine::rows][warp_size];
+  typename Engine::real bounds[Engine::rows];  ///< no value of the engine from this on can enter the list
 };
 
 /// A block walks along a span of a strip, and each warp keeps a list for each of its rows.
@@ -67,27 +102,37 @@ static __global__ void __launch_bounds__(distance_threads, min_blocks_per_sm(Eng
   const int columns = static_cast<int>(smaller(engine.pairs.q.first.rows - first, plan.span_columns));
   Engine::start(shared.engine);
   auto* lists = shared.lists + tile::row(0);
+  auto* bounds = shared.bounds + tile::row(0);
   for (int r = 0; r < own_rows; ++r) lists[r][lane_id()] = {};
+  for (int r = lane_id(); r < own_rows; r += warp_size) bounds[r] = not_a_number<real>;
 
   for (int j = 0; j < columns; j += Engine::columns) {
+    __syncwarp();
     typename tile::distances own;
     engine.template compute<1, /*Consistent=*/true>(shared.engine, at.b, i, first + j, own);
 #pragma unroll
     for (int r = 0; r < tile::own_rows; ++r) {
       if (r >= own_rows) break;
-      typename Selection::list list = lists[r][lane_id()];
       real least = own[r][0];
 #pragma unroll
       for (const real each : own[r]) least = std::fmin(least, each);
-      if (__all_sync(all_lanes, least >= warp::permute(list.value, selection.count() - 1))) continue;
+      if (!HEDDLE_UNLIKELY(__any_sync(all_lanes, !(least >= bounds[r])) != 0)) continue;
+      typename Selection::list list = lists[r][lane_id()];
 #pragma unroll 1
       for (int c = 0; c < tile::own_columns; ++c) {
         real value = own[r][0];
 #pragma unroll
         for (int other = 1; other < tile::own_columns; ++other) value = c == other ? own[r][other] : value;
-        selection.offer(list, j + tile::column(c) < columns ? value : not_a_number<real>, j + tile::column(c));
+        const int column = j + tile::column(c);
+        const bool is_near = column < columns && !(value >= bounds[r]);
+        if (__any_sync(all_lanes, is_near) == 0) continue;
+        list.offer(is_near ? selection.values.distance_for(value, engine.pairs, at.b, i + tile::row(r), first + column)
+                           : not_a_number<real>,
+                   column, selection.count());
       }
       lists[r][lane_id()] = list;
+      __syncwarp();
+      if (lane_id() == selection.count() - 1) bounds[r] = selection.values.bound_for(list.value);
     }
   }
 
@@ -101,15 +146,15 @@ static __global__ void __launch_bounds__(distance_threads, min_blocks_per_sm(Eng
   }
 }
 
-template <class Engine, class D, class Index, class Last>
+template <class Engine, class D, class Index, class Values>
 static void select_nearest(gpu_context& call, const Engine& engine, const row_set<D>& distances,
-                           const row_set<Index>& indices, const Last& last) {
-  using selection = row_selection<typename Engine::real, D, Index, Last>;
+                           const row_set<Index>& indices, const Values& values) {
+  using selection = row_selection<typename Engine::real, D, Index, Values>;
   const strip_plan plan(call, engine);
   const index_t rows = distances.rows.size;
   const auto partials =
       call.scratch<typename selection::list>(plan.spans > 1 ? rows * plan.spans * distances.columns : 0);
-  const selection all{distances, indices, last, plan.spans, plan.span_columns, partials.get()};
+  const selection all{distances, indices, values, plan.spans, plan.span_columns, partials.get()};
   call.launch_jobs(select_nearest_kernel<Engine, selection>,
                    {plan.jobs, distance_threads, sizeof(selection_storage<Engine>)}, engine, all, plan);
   if (plan.spans > 1) for_each_index(call, rows * warp_size, all);
@@ -121,11 +166,11 @@ static void run_nearest_neighbors(gpu_context& call, const Pairs& pairs, const r
   if constexpr (std::is_same_v<typename Pairs::metric_type, euclidean>) {
     const point_pairs<typename Pairs::element, squared_euclidean> squares{pairs.p, pairs.q, {}};
     with_row_engine<Dimensions>(call, squares, choice, /*takes_root=*/true, [&](const auto& engine) {
-      select_nearest(call, engine, distances, indices, pairs.metric);
+      select_nearest(call, engine, distances, indices, from_squares<typename Pairs::real>{pairs.metric});
     });
   } else {
     with_row_engine<Dimensions>(call, pairs, choice, /*takes_root=*/false, [&](const auto& engine) {
-      select_nearest(call, engine, distances, indices, /*last=*/squared_euclidean{});  // whose finish changes nothing
+      select_nearest(call, engine, distances, indices, from_distances<typename Pairs::real>{});
     });
   }
 }

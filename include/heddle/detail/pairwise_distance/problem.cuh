@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include <heddle/core/call.cuh>
+#include <heddle/core/callable.cuh>
 #include <heddle/core/folded.cuh>
 #include <heddle/core/options.cuh>
 #include <heddle/functors/metric.cuh>
@@ -12,7 +13,6 @@
 
 namespace heddle::detail {
 
-struct any_metric {};
 template <class Option>
 inline constexpr bool has_key<any_metric, Option> =
     folds_coordinates<Option> || is_3d_metric<Option> || is_one_of<Option, hamming, cosine, correlation>;
@@ -33,6 +33,10 @@ struct pair_function {
   static constexpr bool batched = Batched;
   Function function;
 };
+
+template <class Executor, class Function, class Points>
+inline constexpr bool is_pair_function = is_callable_with_index_if<Executor, Function, (rank_of<Points> > 2), index_t,
+                                                                   index_t, accumulator_t<value_t<Points>>>();
 
 /// Step (b, i): a point's copy at length 1, worked out in double and near 1, so that nothing overflows or cancels.
 template <class T>

@@ -2,6 +2,7 @@
 
 #include <heddle/core/gpu_context.cuh>
 #include <heddle/detail/common/steps.cuh>
+#include <heddle/thread/distance.cuh>
 #include <heddle/warp/all_reduce.cuh>
 
 // Points as tensor cores take them: moved near the origin, scaled by a power of two into half's range, and with each
@@ -17,7 +18,7 @@ struct split_points {
   };
 
   struct alignas(8) summary {
-    float scale;    ///< undoes the scaling
+    float scale;    ///< its size undoes the scaling; negative if a coordinate lies outside the plain_range
     float squares;  ///< the squared length before it; not finite if a coordinate is not
   };
 
@@ -43,7 +44,8 @@ struct find_centre {
       sum += std::isfinite(value) ? value / samples : 0;
       count += std::isfinite(value) ? 1.F / samples : 0;
     }
-    centres[at] = count > 0 ? sum / count : 0;
+    // A tiny centre would give points at the origin squares that underflow.
+    centres[at] = count > 0 && std::fabs(sum) >= plain_range<float>::min_coordinate ? sum / count : 0;
   }
 };
 
@@ -63,12 +65,17 @@ struct split_point {
       return convert<float>(point(0, k)) - (centres != nullptr ? centres[b * point.columns + k] : 0);
     };
     double squares = 0;
+    extreme_finder<float> finder;
 #pragma unroll 4
-    for (index_t k = lane_id(); k < point.columns; k += warp_size) squares += double{centred(k)} * centred(k);
+    for (index_t k = lane_id(); k < point.columns; k += warp_size) {
+      squares += double{centred(k)} * centred(k);
+      finder.add(convert<float>(point(0, k)));
+    }
+    const float sign = __any_sync(all_lanes, finder.found()) != 0 ? -1 : 1;
     squares = warp::all_sum(squares);
     // The length, and so each coordinate, comes to less than 2^15.
     const int exponent = squares > 0 && std::isfinite(squares) ? larger(ilogb(squares) / 2 - 14, -126) : 0;
-    if (lane_id() == 0) to.summaries[which] = {ldexpf(1, exponent), static_cast<float>(squares)};
+    if (lane_id() == 0) to.summaries[which] = {ldexpf(sign, exponent), static_cast<float>(squares)};
 #pragma unroll 4
     for (index_t c = 0; c < to.chunks_per_point; ++c) {
       const float scaled = centred(c * warp_size + lane_id()) * ldexpf(1, -exponent);

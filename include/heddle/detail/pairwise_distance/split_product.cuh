@@ -1,6 +1,7 @@
 #pragma once
 
 #include <heddle/arch/mma.cuh>
+#include <heddle/block/distance_tile.cuh>
 #include <heddle/detail/pairwise_distance/split_points.cuh>
 #include <heddle/thread/packet.cuh>
 
@@ -14,6 +15,7 @@ class split_product {
  public:
   static constexpr int side = 128;
   static constexpr int threads = 256;
+  static constexpr int span = 48;  ///< chunks that one running sum takes, in two steps each
 
   struct storage {
     alignas(packet_bytes) __half points[2][2 * side][pitch];  ///< p's and then q's, in use and on their way
@@ -26,17 +28,25 @@ class split_product {
       fetch_chunk(shared.points[chunk % 2], p, b, i, chunk);
       fetch_chunk(shared.points[chunk % 2] + side, q, b, j, chunk);
     };
+    compensated_sums<16, 4> totals;
     fetch(0);
+    const auto chunks = static_cast<unsigned>(p.chunks_per_point);
 #pragma unroll 1
-    for (index_t chunk = 0; chunk < p.chunks_per_point; ++chunk) {
-      thread::wait_for_copies();
-      __syncthreads();
-      if (chunk + 1 < p.chunks_per_point) fetch(chunk + 1);
+    for (unsigned chunk = 0;;) {
 #pragma unroll 1
-      for (int k = 0; k < split_points::depth; k += 16) {
-        multiply(&shared.points[chunk % 2][first_row()][k], &shared.points[chunk % 2][side + first_column()][k]);
+      for (const unsigned end = smaller(chunk + span, chunks); chunk < end; ++chunk) {
+        thread::wait_for_copies();
+        __syncthreads();
+        if (chunk + 1 < chunks) fetch(chunk + 1);
+#pragma unroll 1
+        for (int k = 0; k < split_points::depth; k += 16) {
+          multiply(&shared.points[chunk % 2][first_row()][k], &shared.points[chunk % 2][side + first_column()][k]);
+        }
       }
+      if (!HEDDLE_UNLIKELY(chunk < chunks)) break;
+      totals.absorb(sums_, chunk == span);
     }
+    if (HEDDLE_UNLIKELY(chunks > span)) totals.add_to(sums_);
     __syncthreads();
   }
 
@@ -47,7 +57,7 @@ class split_product {
     for (int n = 0; n < 8; ++n) {
 #pragma unroll
       for (int r = 0; r < 4; ++r) {
-        const float* two = sums_[r / 2][n] + r % 2 * 2;
+        const float* two = sums_[r / 2 * 8 + n] + r % 2 * 2;
         visit(first_row() + r * 8 + lane_id() / 4, first_column() + n * 8 + lane_id() % 4 * 2, two[0], two[1]);
       }
     }
@@ -87,13 +97,13 @@ class split_product {
       mma::load_b(other_tails[0], other_tails[1], columns + n * 8 * pitch + split_points::depth, pitch);
 #pragma unroll
       for (int at = 0; at < 4; ++at) {
-        mma::multiply_split(sums_[at / 2][n + at % 2], heads[at / 2], tails[at / 2], other_heads[at % 2],
+        mma::multiply_split(sums_[at / 2 * 8 + n + at % 2], heads[at / 2], tails[at / 2], other_heads[at % 2],
                             other_tails[at % 2]);
       }
     }
   }
 
-  float sums_[2][8][4] = {};
+  float sums_[2 * 8][4] = {};
 };
 
 }  // namespace heddle::detail

@@ -55,7 +55,7 @@ static void run_pairwise_distance(gpu_context& call, const Pairs& pairs, const m
   } else {
     constexpr bool may_be_many = (Dimensions < 0 || Dimensions > few_dimensions) && sizeof(typename Pairs::real) == 4 &&
                                  !is_3d_metric<typename Pairs::metric_type>;
-    if (try_wide_engines<Dimensions>(call, pairs, /*takes_root=*/false, store)) return;
+    if (try_tensor_core_engine<Dimensions>(call, pairs, /*takes_root=*/false, store)) return;
     if constexpr (Dimensions < 0 || Dimensions == tile_3d::dimensions) {
       if (d.first.columns > few_columns && suits_tile_3d(pairs, d)) {
         store_3d(call, pairs, d, epilogue);

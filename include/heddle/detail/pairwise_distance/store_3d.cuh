@@ -2,6 +2,7 @@
 
 #include <heddle/detail/common/tile_grid.cuh>
 #include <heddle/detail/pairwise_distance/engines.cuh>
+#include <heddle/thread/distance.cuh>
 #include <heddle/thread/packet.cuh>
 #include <heddle/warp/permute.cuh>
 
@@ -24,7 +25,8 @@ HEDDLE_DEVICE Real measure(const Metric& metric, const Real (&p)[3], const Real 
   if constexpr (is_3d_metric<Metric>) {
     return metric.length(p[0] - q[0], p[1] - q[1], p[2] - q[2]);
   } else {
-    return metric.finish(metric.add(metric.add(metric.add(Real{0}, p[0], q[0]), p[1], q[1]), p[2], q[2]));
+    return finish_finite(
+        metric, metric.add(metric.add(metric.add(first_sum<Real>(metric), p[0], q[0]), p[1], q[1]), p[2], q[2]));
   }
 }
 
@@ -51,6 +53,25 @@ static __global__ void __launch_bounds__(tile_3d::threads)
 
   const matrix<D> to = d[b].from(i, j);
   const int rows = static_cast<int>(smaller<index_t>(to.rows, tile_3d::own_rows));
+  if constexpr (may_need_rescaling<typename Pairs::metric_type>) {
+    extreme_finder<real> finder;
+#pragma unroll
+    for (int k = 0; k < 3; ++k) {
+      finder.add(own_p[k]);
+#pragma unroll
+      for (const auto& point : q) finder.add(point[k]);
+    }
+    if (HEDDLE_UNLIKELY(__any_sync(all_lanes, finder.found()) != 0 || has_extreme_parameters<real>(pairs.metric))) {
+#pragma unroll 1
+      for (int cell = 0; cell < rows * tile_3d::own_columns && to.columns > 0; ++cell) {
+        const int r = cell / tile_3d::own_columns;
+        const int c = cell % tile_3d::own_columns;
+        const real distance = thread::distance<real>(pairs.metric, pairs.p[b].row(i + r), those.row(j + c), 3);
+        to(r, c) = convert<D>(call_on_device(epilogue, b, i + r, j + c, distance));
+      }
+      return;
+    }
+  }
   D* at = to.data;
 #pragma unroll 1
   for (int r = 0; r < rows; ++r, at += to.row_stride) {

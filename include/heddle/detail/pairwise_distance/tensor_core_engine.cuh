@@ -35,6 +35,7 @@ struct tensor_core_engine {
     };
     alignas(packet_bytes) split_points::summary summaries[rows + columns];
     std::uint16_t inexact_pairs[max_inexact_pairs];
+    index_t corner[3];  ///< the set and the first points, which would otherwise hold registers
     int inexact_count;
     int tiles_to_skip;
   };
@@ -44,10 +45,9 @@ struct tensor_core_engine {
   float cancellation_threshold;  ///< of |p|^2 + |q|^2, below which a squared distance may be inexact
 
   /// The expansion's error is at most `error` times |p|^2 + |q|^2: 2^-22 each for the operands' rounding and for the
-  /// product of the tails, 2^-20 for a step of the tensor cores, and 2^-24 for each addition. Past 96 steps,
-  /// their roundings are taken to be independent.
+  /// product of the tails, 2^-20 for a step of the tensor cores, and 2^-24 for each addition to a running sum.
   static float cancellation_threshold_for(index_t dimensions, bool takes_root) {
-    const double additions = 8 + std::fmin(static_cast<double>(dimensions) / 16, 96);
+    const double additions = 8 + std::fmin(static_cast<double>(dimensions) / 16, 2 * split_product::span);
     const double error = 3 * 0x1p-22 + 0x1p-20 + additions * 0x1p-24;
     return static_cast<float>(error / (takes_root ? 1.9e-5 : 0.95e-5));
   }
@@ -65,6 +65,16 @@ struct tensor_core_engine {
                              typename tile<Run>::distances& own) const {
     const auto these = pairs.p[b].from(i, 0);
     const auto those = pairs.q[b].from(j, 0);
+    const split_points& side = thread_id() < rows ? p : q;
+    const index_t point = (thread_id() < rows ? i : j) + thread_id() % rows;
+    // A point past the last has products of 0, and is never inexact with a finite one.
+    shared.summaries[thread_id()] =
+        point < side.count ? side.summaries[b * side.count + point] : split_points::summary{};
+    if (thread_id() == 0) {
+      shared.corner[0] = b;
+      shared.corner[1] = i;
+      shared.corner[2] = j;
+    }
     const bool tries = shared.tiles_to_skip == 0;
     if (tries) expand(shared, b, i, j);
     if constexpr (Consistent) {
@@ -75,14 +85,22 @@ struct tensor_core_engine {
     } else if (shared.inexact_count > 0) {
       recompute_pairs(shared, these, those);
     }
+    const auto load = [&](auto finish) {
 #pragma unroll
-    for (int r = 0; r < tile<Run>::own_rows; ++r) {
+      for (int r = 0; r < tile<Run>::own_rows; ++r) {
 #pragma unroll
-      for (int c = 0; c < tile<Run>::own_columns; c += Run) {
-        const auto run = thread::packet<float, Run>::load(&shared.later.sums[tile<Run>::row(r)][tile<Run>::column(c)]);
+        for (int c = 0; c < tile<Run>::own_columns; c += Run) {
+          const auto run =
+              thread::packet<float, Run>::load(&shared.later.sums[tile<Run>::row(r)][tile<Run>::column(c)]);
 #pragma unroll
-        for (int e = 0; e < Run; ++e) own[r][c + e] = pairs.metric.finish(run[e]);
+          for (int e = 0; e < Run; ++e) own[r][c + e] = finish(run[e]);
+        }
       }
+    };
+    if (HEDDLE_UNLIKELY(finish_if_extreme(shared))) {
+      load([](float distance) { return distance; });
+    } else {
+      load([&](float sum) { return finish_from_zero(pairs.metric, sum); });
     }
     __syncthreads();
   }
@@ -90,13 +108,36 @@ struct tensor_core_engine {
  private:
   using points = matrix<const typename Pairs::element>;
 
+  /// If any of the tile's points may have taken a sum out of range, turns the sums into distances and returns true.
+  HEDDLE_DEVICE bool finish_if_extreme([[maybe_unused]] storage& shared) const {
+    if constexpr (may_need_rescaling<typename Pairs::metric_type>) {
+      bool has_extremes = has_extreme_parameters<float>(pairs.metric);
+#pragma unroll
+      for (int at = 0; at < rows + columns; at += warp_size) has_extremes |= shared.summaries[at + lane_id()].scale < 0;
+      if (__any_sync(all_lanes, has_extremes) == 0) return false;
+      finish_with_rescaling(shared);
+      __syncthreads();
+      return true;
+    } else {
+      return false;
+    }
+  }
+
+  __device__ __noinline__ void finish_with_rescaling(storage& shared) const {
+    const points these = pairs.p[shared.corner[0]].from(shared.corner[1], 0);
+    const points those = pairs.q[shared.corner[0]].from(shared.corner[2], 0);
+    const int column = thread_id() % columns;
+#pragma unroll 1
+    for (int row = thread_id() / columns; row < rows; row += distance_threads / columns) {
+      float& entry = shared.later.sums[row][column];
+      entry = finish_from_zero(pairs.metric, entry);
+      if (is_trusted(entry, plain_range<float>::min_distance) || row >= these.rows || column >= those.rows) continue;
+      entry = rescaled_distance(pairs.metric, these.row(row), those.row(column), these.columns, entry);
+    }
+  }
+
   /// Fills in the sums, and lists the pairs that may be inexact.
   HEDDLE_DEVICE void expand(storage& shared, index_t b, index_t i, index_t j) const {
-    const split_points& side = thread_id() < rows ? p : q;
-    const index_t point = (thread_id() < rows ? i : j) + thread_id() % rows;
-    // A point past the last has products of 0, and is never inexact with a finite one.
-    shared.summaries[thread_id()] =
-        point < side.count ? side.summaries[b * side.count + point] : split_points::summary{};
     if (thread_id() == 0) shared.inexact_count = 0;
     const split_product products(shared.product, p, q, b, i, j);
 
@@ -133,7 +174,8 @@ struct tensor_core_engine {
   }
 
   static HEDDLE_DEVICE float sum_of(const storage& shared, int row, int column, float scaled) {
-    const float product = scaled * shared.summaries[row].scale * shared.summaries[rows + column].scale;
+    const float product =
+        scaled * std::fabs(shared.summaries[row].scale) * std::fabs(shared.summaries[rows + column].scale);
     return expands ? squares_of(shared, row, column) - 2 * product : product;
   }
 
@@ -176,33 +218,22 @@ struct tensor_core_engine {
     __syncthreads();
   }
 
-  /// A span of dimensions at a time, which keeps each running sum short.
   template <bool OnlyInexact>
   HEDDLE_DEVICE void recompute_tile(storage& shared, const points& these, const points& those) const {
     using direct = tile<4>;
-    std::uint64_t accurate = 0;
+    direct::distances own;
+    direct::compute(shared.later.direct, these, those, terms{}, own);
 #pragma unroll
-    for (int at = 0; OnlyInexact && at < 4 * direct::own_rows; ++at) {
-      const int row = direct::row(at / 4);
-      const int column = direct::column(at % 4);
-      accurate |= std::uint64_t{!may_be_inexact(shared, row, column, shared.later.sums[row][column])} << at;
-    }
-#pragma unroll 1
-    for (index_t first = 0; first < these.columns; first = opaque_add(first, max_running_sum)) {
-      points part = these.from(0, first);
-      part.columns = smaller<index_t>(part.columns, max_running_sum);
-      direct::distances own;
-      direct::compute(shared.later.direct, part, those.from(0, first), terms{}, own);
-#pragma unroll
-      for (int r = 0; r < direct::own_rows; ++r) {
-        float* to = &shared.later.sums[direct::row(r)][direct::column(0)];
-        const auto before = first > 0 || OnlyInexact ? thread::packet<float>::load(to) : thread::packet<float>{};
+    for (int r = 0; r < direct::own_rows; ++r) {
+      float* to = &shared.later.sums[direct::row(r)][direct::column(0)];
+      if constexpr (OnlyInexact) {
+        const auto before = thread::packet<float>::load(to);
 #pragma unroll
         for (int c = 0; c < 4; ++c) {
-          own[r][c] = (accurate >> (4 * r + c) & 1) != 0 ? before[c] : own[r][c] + (first > 0 ? before[c] : 0);
+          if (!may_be_inexact(shared, direct::row(r), direct::column(c), before[c])) own[r][c] = before[c];
         }
-        thread::pack<float>(own[r]).store(to);
       }
+      thread::pack<float>(own[r]).store(to);
     }
     __syncthreads();
   }

@@ -5,7 +5,7 @@
 #include <heddle/core/cpu_context.cuh>
 #include <heddle/core/numeric.cuh>
 #include <heddle/detail/sparse/problem.cuh>
-#include <heddle/thread/logsumexp.cuh>
+#include <heddle/thread/softmax.cuh>
 
 namespace heddle::detail {
 
@@ -89,7 +89,7 @@ void run_edge_softmax(cpu_context& /*call*/, const checked_rows<Offset>& rows, c
   for (index_t row = 0; row < rows.size(); ++row) {
     const edge_range edges = rows[row];
     for (index_t head = 0; head < y.columns; ++head) {
-      thread::logsumexp_state<double> state;
+      thread::softmax_state<double> state;
       for (index_t edge = edges.begin; edge < edges.end; ++edge) state.push(convert<double>(scores(edge, head)));
       for (index_t edge = edges.begin; edge < edges.end; ++edge) {
         y(edge, head) = convert<Y>(state.softmax(convert<double>(scores(edge, head))));

@@ -3,7 +3,8 @@
 #include <heddle/block/csr_reduce.cuh>
 #include <heddle/block/storage.cuh>
 #include <heddle/detail/sparse/join.cuh>
-#include <heddle/thread/logsumexp.cuh>
+#include <heddle/thread/softmax.cuh>
+#include <heddle/warp/all_reduce.cuh>
 #include <heddle/warp/logsumexp.cuh>
 
 // A tile finishes the rows that lie wholly in it. The parts of the others are joined into the place of the first row of
@@ -15,7 +16,7 @@ template <class T, class Y, class Offset>
 struct edge_softmax_problem {
   using element = T;
   using real = accumulator_t<T>;
-  using state = thread::logsumexp_state<real>;
+  using state = thread::softmax_state<real>;
 
   checked_rows<Offset> rows;
   matrix<const T> scores;
@@ -36,7 +37,7 @@ HEDDLE_DEVICE void edge_softmax_by_rows(const Problem& problem) {
     for (index_t edge = edges.begin + lane_id(); edge < edges.end; edge += warp_size) {
       state.push(convert<typename Problem::real>(problem.scores(edge, job % heads)));
     }
-    state = warp::logsumexp(state);
+    state = warp::all_merge(state);
     for (index_t edge = edges.begin + lane_id(); edge < edges.end; edge += warp_size) {
       problem.normalize(edge, job % heads, state);
     }
@@ -89,7 +90,7 @@ static __global__ void __launch_bounds__(sparse_threads, sizeof(typename Problem
 
 /// With no tiles or with broken offsets, it does the whole softmax by rows instead.
 template <class Problem>
-static __global__ void __launch_bounds__(sparse_threads)
+static __global__ void __launch_bounds__(sparse_threads, sizeof(typename Problem::real) == 8 ? 2 : 0)
     edge_softmax_join_kernel(const __grid_constant__ Problem problem, graph_partition partition,
                              row_carries<typename Problem::state> carries) {
   if (partition.tiles == 0 || partition.is_broken()) {

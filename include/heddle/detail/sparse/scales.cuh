@@ -4,6 +4,7 @@
 
 #include <heddle/arch/math.cuh>
 #include <heddle/core/call.cuh>
+#include <heddle/core/callable.cuh>
 #include <heddle/core/folded.cuh>
 #include <heddle/core/numeric.cuh>
 #include <heddle/core/options.cuh>
@@ -81,20 +82,9 @@ auto bind_scale(call& call, const gcn_norm<Rows, Columns>& scale, const argument
       {as_strided<const value_t<Rows>>(rows), as_strided<const value_t<Columns>>(columns)}, {rows, columns}};
 }
 
-template <class T>
-constexpr bool is_edge_callable() {
-#if defined(__NVCC__) && defined(__CUDACC_EXTENDED_LAMBDA__)
-  // Host code may not look into a __device__ lambda.
-  if constexpr (__nv_is_extended_device_lambda_closure_type(T)) {
-    return true;
-  } else
-#endif
-    return std::is_invocable_v<const T&, index_t, index_t, index_t>;
-}
-
-struct any_edge_scale {};
 template <class Option>
 inline constexpr bool has_key<any_edge_scale, Option> =
-    has_key<edge_values<absent>, Option> || has_key<gcn_norm<absent>, Option> || is_edge_callable<Option>();
+    has_key<edge_values<absent>, Option> || has_key<gcn_norm<absent>, Option> ||
+    (!is_absent<Option> && is_callable<gpu, Option, index_t, index_t, index_t>());
 
 }  // namespace heddle::detail

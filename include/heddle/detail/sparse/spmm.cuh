@@ -2,6 +2,7 @@
 
 #include <heddle/core/gpu_context.cuh>
 #include <heddle/core/options.cuh>
+#include <heddle/detail/common/dependent_launch.cuh>
 #include <heddle/detail/sparse/spmm_merge_path.cuh>
 
 namespace heddle::detail {
@@ -53,10 +54,10 @@ static void spmm_merge_path(gpu_context& call, const Problem& problem) {
     size.blocks_y = caches_scales && first == 0 ? 1 : static_cast<int>(smaller(slices - first, grid::max_blocks_y));
     call.launch(packed ? spmm_merge_path_kernel<Problem, Capacity, Lanes, true>
                        : spmm_merge_path_kernel<Problem, Capacity, Lanes, false>,
-                size.dependent(), first, problem, partition, carries, scales.get());
+                dependent(call, size), first, problem, partition, carries, scales.get());
   }
-  call.launch(spmm_join_kernel<Problem>, warp_grid(partition.tiles * carries.slices()).dependent(), problem, partition,
-              carries, divisor(warp_slice::count(features)));
+  call.launch(spmm_join_kernel<Problem>, dependent(call, warp_grid(partition.tiles * carries.slices())), problem,
+              partition, carries, divisor(warp_slice::count(features)));
 }
 
 /// Features is the width of problem.x if the view's type fixes it, else -1.

@@ -19,12 +19,12 @@ inline void check_cublas(call& call, cublasStatus_t code) {
   if (code != CUBLAS_STATUS_SUCCESS) call.fail(errc::cuda_failure, "cuBLASLt: ", cublasLtGetStatusString(code));
 }
 
-/// The current device's handle, made at first use and kept.
+/// The current context's handle, made at first use and kept.
 inline cublasLtHandle_t cublas_handle(gpu_context& call) {
   static std::mutex lock;
-  static auto& handles = *new std::map<int, cublasLtHandle_t>;
+  static auto& handles = *new std::map<unsigned long long, cublasLtHandle_t>;
   const std::scoped_lock guard(lock);
-  cublasLtHandle_t& handle = handles[call.device().id];
+  cublasLtHandle_t& handle = handles[call.device().context_id];
   if (handle == nullptr) {
     const relaxed_capture relaxed;
     check_cublas(call, cublasLtCreate(&handle));
