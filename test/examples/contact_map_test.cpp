@@ -1,6 +1,7 @@
 #define STB_IMAGE_IMPLEMENTATION
 #define STBI_ONLY_PNG
 #include <stb_image.h>
+#undef STB_IMAGE_IMPLEMENTATION  // other files of the same translation unit include the header too
 
 #include <memory>
 

@@ -6,7 +6,7 @@
 namespace example_test {
 
 // One unit in the last place that is printed.
-constexpr double printed_precision = 1.01e-5;
+constexpr double norm_precision = 1.01e-5;
 
 TEST_CASE("gcn propagates ones over real graphs", "[gcn][data]") {
   const auto [name, nodes, entries, norm] = GENERATE(table<std::string, int, int, double>({
@@ -18,7 +18,7 @@ TEST_CASE("gcn propagates ones over real graphs", "[gcn][data]") {
   const outcome result = run_ok({"gcn", data_file("graphs/" + name)});
   CHECK(result.number("nodes") == nodes);
   CHECK(result.number("entries") == entries);
-  CHECK_THAT(result.number("norm"), WithinAbs(norm, printed_precision));
+  CHECK_THAT(result.number("norm"), WithinAbs(norm, norm_precision));
 }
 
 TEST_CASE("gcn classifies more of Cora after two hops", "[gcn][data]") {
@@ -31,7 +31,7 @@ TEST_CASE("gcn classifies more of Cora after two hops", "[gcn][data]") {
   const outcome result = cora("2");
   CHECK(result.number("nodes") == 2708);
   CHECK(result.number("entries") == 13264);
-  CHECK_THAT(result.number("norm"), WithinAbs(108.49895, printed_precision));
+  CHECK_THAT(result.number("norm"), WithinAbs(108.49895, norm_precision));
   CHECK(result.number("correct") == 2091);
   CHECK(result.number("tested") == 2568);
 }
