@@ -31,7 +31,7 @@ include(cmake/dependencies.cmake)
 include(cmake/units.cmake)
 
 # A part is on by default when its dependencies are installed. Turning one on downloads those that are not.
-option(HEDDLE_BUILD_EXAMPLES "Build the examples (CLI11, gemmi, stb)" ${heddle_example_dependencies_found})
+option(HEDDLE_BUILD_EXAMPLES "Build the examples (CLI11, gemmi, stb, Abseil, zlib, ICU, libcsv)" ${heddle_example_dependencies_found})
 option(HEDDLE_BUILD_TESTS "Build the tests (Catch2 v3)" ${Catch2_FOUND})
 option(HEDDLE_BUILD_BENCHMARKS "Build the benchmarks (Google Benchmark)" ${benchmark_FOUND})
 option(HEDDLE_WARNINGS_AS_ERRORS "Fail the build on any compiler warning" OFF)

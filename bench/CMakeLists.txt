@@ -12,8 +12,8 @@ file(GLOB sources CONFIGURE_DEPENDS peers/*.cu support/*.cu)
 heddle_add_unit(heddle_bench peers ${sources})
 heddle_add_unit(heddle_bench main main.cpp support/figures.cpp support/reporters.cpp)
 
-# The examples' graph reader, without the rest of their support library and its dependencies.
-foreach(reader IN ITEMS graph matrix_market memory table text)
+# The examples' graph reader, without the rest of their support library.
+foreach(reader IN ITEMS graph matrix_market memory table table_columns text)
   target_sources(heddle_bench PRIVATE "${PROJECT_SOURCE_DIR}/examples/support/${reader}.cpp")
 endforeach()
 
@@ -21,4 +21,5 @@ endforeach()
 target_include_directories(heddle_bench PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/examples")
 target_compile_definitions(heddle_bench PRIVATE $<$<BOOL:${HEDDLE_BENCH_TILES}>:HEDDLE_BENCH_TILES>)
 target_link_libraries(heddle_bench PRIVATE heddle::heddle heddle::cublas heddle_warnings benchmark::benchmark
-                                           CUDA::cublas CUDA::cusolver CUDA::cusparse Threads::Threads)
+                                           CUDA::cublas CUDA::cusolver CUDA::cusparse Threads::Threads
+                                           heddle_reader_libraries)

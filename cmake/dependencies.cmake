@@ -1,5 +1,5 @@
 # What the examples, tests and benchmarks depend on. Including this file only looks for installed copies; the
-# heddle_provide_* macros download a pinned release of each that was not found.
+# heddle_provide_* macros download a pinned release of each that was not found, except zlib and ICU.
 
 include(FetchContent)
 
@@ -9,6 +9,16 @@ find_package(Catch2 3.4 CONFIG QUIET)
 find_package(benchmark 1.7 CONFIG QUIET)
 find_package(CLI11 2.1 CONFIG QUIET)
 find_path(HEDDLE_STB_INCLUDE_DIR stb_image_write.h PATH_SUFFIXES stb)
+find_package(absl CONFIG QUIET)
+find_package(ZLIB QUIET)
+find_package(ICU QUIET COMPONENTS uc)
+find_path(HEDDLE_CSV_INCLUDE_DIR csv.h)
+find_library(HEDDLE_CSV_LIBRARY csv)
+
+set(heddle_reader_libraries_found OFF)
+if(absl_FOUND AND ZLIB_FOUND AND ICU_FOUND AND HEDDLE_CSV_INCLUDE_DIR AND HEDDLE_CSV_LIBRARY)
+  set(heddle_reader_libraries_found ON)
+endif()
 
 # gemmi is header-only up to 0.5; later releases move its readers into a library.
 function(heddle_is_header_only_gemmi result directory)
@@ -20,7 +30,7 @@ endfunction()
 find_path(HEDDLE_GEMMI_INCLUDE_DIR gemmi/version.hpp VALIDATOR heddle_is_header_only_gemmi)
 
 set(heddle_example_dependencies_found OFF)
-if(CLI11_FOUND AND HEDDLE_STB_INCLUDE_DIR AND HEDDLE_GEMMI_INCLUDE_DIR)
+if(CLI11_FOUND AND HEDDLE_STB_INCLUDE_DIR AND HEDDLE_GEMMI_INCLUDE_DIR AND heddle_reader_libraries_found)
   set(heddle_example_dependencies_found ON)
 endif()
 
@@ -44,7 +54,32 @@ function(heddle_provide_headers name installed repository revision subdirectory)
   target_include_directories(${name}::${name} INTERFACE "${directory}")
 endfunction()
 
+# Defines `heddle_reader_libraries`, which the examples and the benchmarks read files with.
+macro(heddle_provide_reader_libraries)
+  if(NOT TARGET heddle_reader_libraries)
+    find_package(ZLIB REQUIRED)
+    find_package(ICU REQUIRED COMPONENTS uc)
+    if(NOT absl_FOUND)
+      set(ABSL_PROPAGATE_CXX_STD ON)
+      heddle_fetch(absl abseil/abseil-cpp 20220623.1)
+    endif()
+    add_library(heddle_reader_libraries INTERFACE)
+    target_link_libraries(heddle_reader_libraries INTERFACE absl::algorithm_container absl::strings ZLIB::ZLIB ICU::uc)
+    if(HEDDLE_CSV_INCLUDE_DIR AND HEDDLE_CSV_LIBRARY)
+      target_include_directories(heddle_reader_libraries SYSTEM INTERFACE "${HEDDLE_CSV_INCLUDE_DIR}")
+      target_link_libraries(heddle_reader_libraries INTERFACE "${HEDDLE_CSV_LIBRARY}")
+    else()
+      enable_language(C)
+      heddle_provide_headers(libcsv "" rgamble/libcsv 01384df6b0b4d2245ccb41b37c0d7c8748c3cd59 .)
+      FetchContent_GetProperties(libcsv SOURCE_DIR libcsv_source)
+      add_library(heddle_libcsv STATIC "${libcsv_source}/libcsv.c")
+      target_link_libraries(heddle_reader_libraries INTERFACE libcsv::libcsv heddle_libcsv)
+    endif()
+  endif()
+endmacro()
+
 macro(heddle_provide_example_dependencies)
+  heddle_provide_reader_libraries()
   if(NOT CLI11_FOUND)
     heddle_provide_headers(CLI11 "" CLIUtils/CLI11 v2.1.2 include)
   endif()
@@ -61,6 +96,7 @@ macro(heddle_provide_catch2)
 endmacro()
 
 macro(heddle_provide_benchmark)
+  heddle_provide_reader_libraries()
   if(NOT benchmark_FOUND)
     set(BENCHMARK_ENABLE_TESTING OFF)
     set(BENCHMARK_ENABLE_INSTALL OFF)

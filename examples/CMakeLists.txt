@@ -1,25 +1,27 @@
 # Readers, writers and made-up inputs: plain C++ that knows nothing of CUDA.
 add_library(
   heddle_example_support STATIC
+  support/classifier.cpp
   support/command_line.cpp
   support/filter_bank.cpp
   support/graph.cpp
   support/image.cpp
   support/k_means.cpp
-  support/labels.cpp
   support/matrix.cpp
   support/matrix_market.cpp
   support/memory.cpp
   support/mixture_input.cpp
   support/mixture_picture.cpp
   support/mixture_report.cpp
+  support/node_data.cpp
   support/structure.cpp
   support/synthetic.cpp
   support/table.cpp
   support/table_columns.cpp
   support/text.cpp)
 target_include_directories(heddle_example_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(heddle_example_support PRIVATE CLI11::CLI11 gemmi::gemmi stb::stb heddle_warnings)
+target_link_libraries(heddle_example_support PUBLIC heddle_reader_libraries
+                      PRIVATE CLI11::CLI11 gemmi::gemmi stb::stb heddle_warnings)
 
 # Optimising CLI11 and gemmi takes far longer than any run that it would shorten.
 set_source_files_properties(support/command_line.cpp support/structure.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -65,7 +65,15 @@ provide_build_tools() {
   have_program ccache || from_debian 4 ccache || from_conda_forge ccache || true
 }
 
+provide_reader_libraries() {
+  have_header absl/strings/str_split.h || from_debian 20 libabsl-dev || true
+  have_header zlib.h || from_debian 1 zlib1g-dev || from_conda_forge zlib || true
+  have_header unicode/ucnv.h || from_debian '[0-9]' libicu-dev || from_conda_forge icu || true
+  have_header csv.h || from_debian 3 libcsv-dev || true
+}
+
 provide_for_examples() {
+  provide_reader_libraries
   have_header CLI/CLI.hpp || from_debian 2 libcli11-dev || from_conda_forge cli11=2 || true
   have_header stb/stb_image_write.h || have_header stb_image_write.h || from_debian 0 libstb-dev || true
   have_header gemmi/version.hpp || from_debian '0\.5\.' gemmi-dev tao-pegtl-dev || true
@@ -78,6 +86,7 @@ provide_for_tests() {
 }
 
 provide_for_benchmarks() {
+  provide_reader_libraries
   have_header benchmark/benchmark.h || from_debian '1\.([7-9]|[1-9][0-9])' libbenchmark-dev || true
 }
 

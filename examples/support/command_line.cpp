@@ -36,6 +36,11 @@ void command_line::add(const std::string& name, int& value, int least, const std
   });
 }
 
+void command_line::add(const std::string& name, std::string& value, const std::vector<std::string>& choices,
+                       const std::string& help) {
+  app_->add_option(name, value, help)->check(CLI::IsMember(choices));
+}
+
 void command_line::add(const std::string& name, bool& value, const std::string& help) {
   app_->add_flag(name, value, help);
 }

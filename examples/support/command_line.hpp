@@ -3,6 +3,7 @@
 #include <exception>
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace CLI {
 class App;  // NOLINT(readability-identifier-naming): the name is CLI11's
@@ -20,6 +21,8 @@ class command_line {
   void add(const std::string& name, std::string& value, const std::string& help);  ///< not empty
   void add(const std::string& name, double& value, const std::string& help);       ///< positive and finite
   void add(const std::string& name, int& value, int least, const std::string& help);
+  void add(const std::string& name, std::string& value, const std::vector<std::string>& choices,
+           const std::string& help);
   void add(const std::string& name, bool& value, const std::string& help);
 
   /// Makes it an error to give `name` without `other`.

@@ -1,13 +1,12 @@
 #include "support/graph.hpp"
 
-#include <algorithm>
-#include <array>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 #include "support/matrix_market.hpp"
 #include "support/memory.hpp"
-#include "support/table.hpp"
+#include "support/table_columns.hpp"
 
 namespace example {
 namespace {
@@ -18,50 +17,96 @@ void sort_unique(std::vector<T>& values) {
   values.erase(std::unique(values.begin(), values.end()), values.end());
 }
 
-graph from_matrix(const std::string& path, const sparse_matrix& adjacency) {
-  const std::string size = std::to_string(adjacency.rows) + " x " + std::to_string(adjacency.columns);
-  if (adjacency.rows != adjacency.columns) {
-    throw file_error(path, adjacency.size_line, "a graph's matrix must be square, and this one is " + size);
-  }
+/// `place` is where the file gives the size.
+graph from_matrix(const std::string& place, std::int64_t rows, std::int64_t columns, edge_list edges) {
+  const std::string size = StrCat(rows, " x ", columns);
+  if (rows != columns) throw file_error(place, "a graph's matrix must be square, and this one is " + size);
   constexpr double bytes_per_node = 64;  // its self-loop, its row of the graph, and a few copies of one feature
-  require_memory(bytes_per_node * adjacency.rows,
-                 path + ":" + std::to_string(adjacency.size_line) + ": a graph of " + size);
-  edge_list edges;
-  edges.reserve(adjacency.entries.size());
-  for (const auto& entry : adjacency.entries) edges.emplace_back(entry.row, entry.column);
-  return make_graph(adjacency.rows, std::move(edges));
+  require_memory(bytes_per_node * static_cast<double>(rows), place + ": a graph of " + size);
+  return make_graph(static_cast<int>(rows), std::move(edges));
 }
 
-/// The two that the header names as an edge's ends; else the first two, after any that counts the rows.
-std::array<std::size_t, 2> end_columns(const table& cells) {
-  std::vector<std::size_t> named;
-  for (std::size_t column = 0; column < cells.header.size(); ++column) {
-    for (const char* name : {"source", "target", "src", "dst", "from", "to"}) {
-      if (lower_case(cells.header[column]) == name) named.push_back(column);
-    }
+graph from_edges(const table& cells, const column_list& columns, bool must_be_names) {
+  const bool are_names = must_be_names || !cells.is_numeric(columns[0]) || !cells.is_numeric(columns[1]);
+  const table::row& first = cells.rows[0];
+  if (!cells.has_header() && (are_names || (cells.delimiter != ' ' && is_pandas_header(first.cells)))) {
+    note(cells.path, "line ", first.line, " is read as an edge; if it is a header, give --header");
   }
-  if (named.size() == 2) return {named[0], named[1]};
-  const std::size_t first = cells.header.size() > 2 && counts_rows(cells) ? 1 : 0;
-  return {first, first + 1};
-}
-
-graph from_table(const table& cells) {
-  if (cells.header.size() < 2) throw file_error(cells.path, cells.rows[0].line, "an edge needs two node ids");
-  const auto columns = end_columns(cells);
-  std::vector<std::int64_t> ends;
+  std::vector<std::pair<std::int64_t, string_view>> ends;  // a number, or a name
   for (const table::row& row : cells.rows) {
     for (const std::size_t column : columns) {
-      const auto id = parse_integer(row.cells[column]);
-      if (!id) throw file_error(cells.path, row.line, "node id " + quote(row.cells[column]) + " is not a whole number");
-      ends.push_back(*id);
+      const string_view id = row.cells[column];
+      const std::optional<std::int64_t> number = are_names ? 0 : parse_integer(id);
+      if (id.empty()) throw file_error(cells.path, row.line, "a node id is missing");
+      if (!number || (is_missing(id) && !must_be_names)) {
+        throw file_error(cells.path, row.line,
+                         StrCat("node id ", quote(id), " is ", number ? "a missing value" : "not a whole number",
+                                "; if it is a name, give --names"));
+      }
+      ends.emplace_back(*number, are_names ? id : "");
     }
   }
-  std::vector<std::int64_t> ids = ends;
+  auto ids = ends;
   sort_unique(ids);
-  const auto node = [&](std::int64_t id) { return std::lower_bound(ids.begin(), ids.end(), id) - ids.begin(); };
+  const auto node = [&](std::size_t end) { return absl::c_lower_bound(ids, ends[end]) - ids.begin(); };
   edge_list edges;
-  for (std::size_t end = 0; end < ends.size(); end += 2) edges.emplace_back(node(ends[end]), node(ends[end + 1]));
-  return make_graph(static_cast<int>(ids.size()), std::move(edges));
+  for (std::size_t end = 0; end < ends.size(); end += 2) edges.emplace_back(node(end), node(end + 1));
+  graph result = make_graph(static_cast<int>(ids.size()), std::move(edges));
+  for (const auto& [number, name] : ids) result.ids.push_back(are_names ? StrCat(name) : StrCat(number));
+  return result;
+}
+
+/// The columns that a header names as an edge's ends, if it names just two.
+column_list named_ends(const std::vector<std::string>& header) {
+  column_list ends;
+  for (std::size_t column = 0; column < header.size(); ++column) {
+    if (is_one_of(header[column], "source target src dst from to")) ends.push_back(column);
+  }
+  return ends.size() == 2 ? ends : column_list{};
+}
+
+/// A few edges with weights can make a square too, but hardly one of zeros and ones, or with a diagonal of zeros.
+std::string infer_layout(const table& cells, const column_list& numeric) {
+  const std::size_t size = numeric.size();
+  if (cells.rows.size() != size || size < 3) return cells.rows.size() == 2 && size > 3 ? "edge-index" : "edges";
+  bool is_binary = true;
+  bool is_hollow = true;
+  for (std::size_t i = 0; i < size; ++i) {
+    const auto value = [&](std::size_t column) { return parse_real(cells.rows[i].cells[column]); };
+    is_binary = is_binary && absl::c_all_of(numeric, [&](auto j) { return value(j) == 0 || value(j) == 1; });
+    is_hollow = is_hollow && value(numeric[i]) == 0;
+  }
+  return is_binary || is_hollow || size > 8 ? "matrix" : "edges";
+}
+
+graph from_table(table cells, graph_format format) {
+  if (format.has_header || !named_ends(cells.rows[0].cells).empty()) cells.take_header();
+  const column_list numeric = numeric_columns(cells);
+  column_list ends = format.columns.empty() ? named_ends(cells.header) : select_columns(cells, format.columns);
+  const std::size_t first = cells.header.size() > 2 && cells.has_row_names() ? 1 : 0;
+  if (format.layout.empty() && ends.empty() && (cells.header.size() > first + 2 || cells.rows.size() == 2)) {
+    format.layout = infer_layout(cells, numeric);
+    const std::string where = format.layout == "edges" ? " --columns " + describe({first, first + 1}) : "";
+    note(cells.path, "is read with --layout ", format.layout, where, "; the layouts are edges, edge-index and matrix");
+  }
+  if (format.layout == "matrix") {
+    const matrix dense = read_numbers(cells, numeric);
+    edge_list edges;
+    for (std::int64_t i = 0; i < dense.rows * dense.columns; ++i) {
+      if (dense.values[i] != 0) edges.emplace_back(i / dense.columns, i % dense.columns);
+    }
+    return from_matrix(cells.path, dense.rows, dense.columns, std::move(edges));
+  }
+  if (format.layout == "edge-index") {
+    if (cells.rows.size() != 2 || numeric.empty()) throw file_error(cells.path, "an edge index is two rows of numbers");
+    table turned{cells.path, ' ', {"source", "target"}, {}};
+    for (const auto j : numeric)
+      turned.rows.push_back({cells.rows[0].line, {cells.rows[0].cells[j], cells.rows[1].cells[j]}});
+    return from_edges(turned, {0, 1}, format.has_names);
+  }
+  if (ends.empty() && cells.header.size() > 1) ends = {first, first + 1};
+  if (ends.size() != 2) throw file_error(cells.path, cells.rows[0].line, "an edge needs two node ids");
+  return from_edges(cells, ends, format.has_names);
 }
 
 }  // namespace
@@ -74,7 +119,7 @@ graph make_graph(int nodes, edge_list edges) {
   for (int node = 0; node < nodes; ++node) edges.emplace_back(node, node);
   sort_unique(edges);
 
-  graph result{nodes, {0}, {}, std::vector<int>(nodes)};
+  graph result{nodes, {0}, {}, std::vector<int>(nodes), {}};
   for (const auto& [row, column] : edges) {
     ++result.degrees[row];
     result.columns.push_back(column);
@@ -83,9 +128,25 @@ graph make_graph(int nodes, edge_list edges) {
   return result;
 }
 
-graph read_graph(const std::string& path) {
-  const text_file file = read_text(path);
-  return is_matrix_market(file) ? from_matrix(path, parse_matrix_market(file)) : from_table(parse_table(file));
+graph read_graph(const std::string& path, const graph_format& format) {
+  text_file file = read_text(path);
+  if (is_matrix_market(file)) {
+    const sparse_matrix adjacency = parse_matrix_market(file);
+    edge_list edges;
+    for (const auto& entry : adjacency.entries) edges.emplace_back(entry.row, entry.column);
+    return from_matrix(StrCat(path, ":", adjacency.size_line), adjacency.rows, adjacency.columns, std::move(edges));
+  }
+  for (const char* start : {"<?xml", "<graphml", "<gexf", "{\"", "{\n", "graph [", "graph\n[", "*vertices"}) {
+    if (absl::StartsWithIgnoreCase(file.text, start))
+      throw file_error(path, "is XML, JSON, GML or Pajek; save an edge list");
+  }
+  // NetworkX ends each edge with a Python dictionary, which holds any number of spaces and commas.
+  if (absl::EndsWith(absl::StripAsciiWhitespace(file.text), "}")) {
+    for (const string_view line : absl::StrSplit(std::exchange(file.text, ""), '\n')) {
+      absl::StrAppend(&file.text, line.substr(0, std::min(line.find("{'"), line.find("{}"))), "\n");
+    }
+  }
+  return from_table(parse_table(file), format);
 }
 
 }  // namespace example

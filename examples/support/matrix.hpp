@@ -21,9 +21,6 @@ struct matrix {
   double operator()(std::int64_t row, std::int64_t column) const { return values[row * columns + column]; }
 };
 
-/// Reads a matrix of exactly `rows` rows from a Matrix Market file, or from the numeric columns of a table.
-matrix read_matrix(const std::string& path, std::int64_t rows);
-
 /// Writes Matrix Market if `path` ends in .mtx, and else CSV with no header. Reading it back gives the same bits.
 void write_matrix(const std::string& path, const matrix& values);
 

@@ -1,135 +1,83 @@
 #include "support/matrix_market.hpp"
 
-#include <algorithm>
-#include <limits>
+#include <climits>
 
 namespace example {
-namespace {
-
-/// Steps through the lines that hold something, and blames the current one for any fault.
-class line_reader {
- public:
-  explicit line_reader(const text_file& file) : path_(file.path), lines_(split(file.text, '\n')) {}
-
-  /// Moves to the next line that is neither blank nor a comment, if there is one. The banner counts as no comment.
-  bool advance() {
-    const bool at_banner = line_ == 0;
-    while (line_ < static_cast<std::int64_t>(lines_.size())) {
-      fields_ = words(lines_[line_++]);
-      if (!fields_.empty() && (at_banner || fields_[0][0] != '%')) return true;
-    }
-    return false;
-  }
-
-  [[noreturn]] void fail(const std::string& cause) const { throw file_error(path_, line_, cause); }
-
-  void expect(std::size_t count, const std::string& form) const {
-    if (fields_.size() != count) fail("expected \"" + form + "\", found " + quote(trim(lines_[line_ - 1])));
-  }
-
-  std::string keyword(int field, const std::vector<std::string>& choices) const {
-    std::string word = lower_case(fields_[field]);
-    if (std::find(choices.begin(), choices.end(), word) != choices.end()) return word;
-    std::string list;
-    for (const std::string& choice : choices) list += (list.empty() ? "" : ", ") + choice;
-    fail("the banner has " + quote(fields_[field]) + " where this reader takes one of: " + list);
-  }
-
-  int integer(int field, const std::string& name, int least, int most = std::numeric_limits<int>::max()) const {
-    const auto value = parse_integer(fields_[field]);
-    if (value && *value >= least && *value <= most) return static_cast<int>(*value);
-    fail(name + " " + quote(fields_[field]) + " is not a whole number from " + std::to_string(least) + " to " +
-         std::to_string(most));
-  }
-
-  double real(int field) const {
-    if (const auto value = parse_real(fields_[field])) return *value;
-    fail("value " + quote(fields_[field]) + " is not a finite number");
-  }
-
-  std::int64_t line() const { return line_; }
-
- private:
-  std::string path_;
-  std::vector<std::string_view> lines_;
-  std::vector<std::string_view> fields_;
-  std::int64_t line_ = 0;
-};
-
-struct banner {
-  bool is_array;
-  bool is_pattern;
-  int mirror;  ///< an entry's transpose is this many times the entry: 0 if general, 1 if symmetric, -1 if skew
-};
-
-banner read_banner(line_reader& reader) {
-  reader.advance();
-  reader.expect(5, "%%MatrixMarket matrix FORMAT FIELD SYMMETRY");
-  reader.keyword(0, {"%%matrixmarket", "%matrixmarket"});
-  reader.keyword(1, {"matrix"});
-  const bool is_array = reader.keyword(2, {"coordinate", "array"}) == "array";
-  const bool is_pattern = reader.keyword(3, {"real", "double", "integer", "unsigned-integer", "pattern"}) == "pattern";
-  const std::string symmetry = reader.keyword(4, {"general", "symmetric", "skew-symmetric", "hermitian"});
-  if (is_array && is_pattern) reader.fail("an array cannot be a pattern");
-  if (symmetry == "general") return {is_array, is_pattern, 0};
-  return {is_array, is_pattern, symmetry == "skew-symmetric" ? -1 : 1};
-}
-
-void store(sparse_matrix& result, const banner& kind, int row, int column, double value) {
-  if (value == 0) return;
-  result.entries.push_back({row, column, value});
-  if (kind.mirror != 0 && row != column) result.entries.push_back({column, row, kind.mirror * value});
-}
-
-void read_coordinates(line_reader& reader, const banner& kind, sparse_matrix& result) {
-  const int promised = reader.integer(2, "the entry count", 0);
-  for (int read = 0; read < promised; ++read) {
-    if (!reader.advance()) {
-      reader.fail("the file ends after " + std::to_string(read) + " of its " + std::to_string(promised) + " entries");
-    }
-    reader.expect(kind.is_pattern ? 2 : 3, kind.is_pattern ? "ROW COLUMN" : "ROW COLUMN VALUE");
-    const int row = reader.integer(0, "row", 1, result.rows);
-    const int column = reader.integer(1, "column", 1, result.columns);
-    store(result, kind, row - 1, column - 1, kind.is_pattern ? 1 : reader.real(2));
-  }
-}
-
-/// Arrays run down the columns: from the diagonal if symmetric, and from below it if skew.
-void read_array(line_reader& reader, const banner& kind, sparse_matrix& result) {
-  for (int column = 0; column < result.columns; ++column) {
-    const int diagonal = kind.mirror < 0 ? column + 1 : column;
-    for (int row = kind.mirror == 0 ? 0 : diagonal; row < result.rows; ++row) {
-      if (!reader.advance()) {
-        reader.fail("the file ends before row " + std::to_string(row + 1) + " of column " + std::to_string(column + 1));
-      }
-      reader.expect(1, "VALUE");
-      store(result, kind, row, column, reader.real(0));
-    }
-  }
-}
-
-}  // namespace
 
 bool is_matrix_market(const text_file& file) {
-  const std::string start = lower_case(trim(file.text).substr(0, 14));
-  return start.find("%matrixmarket") != std::string::npos || has_extension(file.path, ".mtx");
+  const std::string start = absl::AsciiStrToLower(absl::StripAsciiWhitespace(file.text).substr(0, 14));
+  return absl::StrContains(start, "%matrixmarket") ||
+         absl::EndsWithIgnoreCase(absl::StripSuffix(file.path, ".gz"), ".mtx");
 }
 
 sparse_matrix parse_matrix_market(const text_file& file) {
-  line_reader reader(file);
-  const banner kind = read_banner(reader);
+  const auto lines = absl::StrSplit(file.text, '\n');
+  auto next = lines.begin();
+  std::int64_t number = 0;
+  string_view line;
+  std::vector<string_view> fields;
+  const auto require = [&](bool condition, const auto&... cause) {
+    if (!condition) throw file_error(file.path, number, StrCat(cause...));
+  };
+  // Moves to the next line that is neither blank nor a comment, if there is one. The banner counts as no comment.
+  const auto advance = [&] {
+    for (line = ""; next != lines.end() && (line.empty() || (line[0] == '%' && !fields.empty())); ++next, ++number) {
+      line = absl::StripAsciiWhitespace(*next);
+    }
+    if (absl::StartsWith(line, "%") && !fields.empty()) return false;
+    fields = absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
+    return !fields.empty();
+  };
+  const auto expect = [&](string_view form) {
+    require(fields.size() == absl::c_count(form, ' ') + std::size_t{1}, "expected \"", form, "\", found ", quote(line));
+  };
+  const auto keyword = [&](int field, string_view choices) {
+    require(is_one_of(fields[field], choices), "the banner has ", quote(fields[field]), " for one of: ", choices);
+    return absl::AsciiStrToLower(fields[field]);
+  };
+  const auto integer = [&](int field, string_view name, int least, int most = INT_MAX) {
+    const std::int64_t value = parse_integer(fields[field]).value_or(-1);
+    require(least <= value && value <= most, name, " \"", fields[field].substr(0, 40), "\" is not a whole number from ",
+            least, " to ", most);
+    return static_cast<int>(value);
+  };
 
-  if (!reader.advance()) reader.fail("the file ends before its size line");
-  reader.expect(kind.is_array ? 2 : 3, kind.is_array ? "ROWS COLUMNS" : "ROWS COLUMNS ENTRIES");
-  sparse_matrix result;
-  result.rows = reader.integer(0, "the row count", 1);
-  result.columns = reader.integer(1, "the column count", 1);
-  result.size_line = reader.line();
-  if (kind.mirror != 0 && result.rows != result.columns) reader.fail("a symmetric matrix must be square");
+  advance();
+  expect("%%MatrixMarket matrix FORMAT FIELD SYMMETRY");
+  keyword(0, "%%MatrixMarket %MatrixMarket");
+  keyword(1, "matrix");
+  const bool is_array = keyword(2, "coordinate array") == "array";
+  const bool is_pattern = keyword(3, "real double integer unsigned-integer pattern") == "pattern";
+  const bool is_mirrored = keyword(4, "general symmetric skew-symmetric hermitian") != "general";
+  const bool is_skew = is_one_of(fields[4], "skew-symmetric");
+  require(!is_array || !is_pattern, "an array cannot be a pattern");
+  require(advance(), "the file ends before its size line");
+  expect(is_array ? "ROWS COLUMNS" : "ROWS COLUMNS ENTRIES");
+  sparse_matrix result{integer(0, "the row count", 1), integer(1, "the column count", 1), {}, number};
+  require(!is_mirrored || result.rows == result.columns, "a symmetric matrix must be square");
 
   // Memory grows with the entries that are there, never with the number that the size line claims.
-  (kind.is_array ? read_array : read_coordinates)(reader, kind, result);
-  if (reader.advance()) reader.fail("more entries than line " + std::to_string(result.size_line) + " announces");
+  const auto store = [&](int i, int j) {
+    const std::optional<double> value = is_pattern ? 1 : parse_real(fields.back());
+    if (!value) throw file_error(file.path, number, "value " + quote(fields.back()) + " is not a finite number");
+    if (*value != 0) result.entries.push_back({i, j, *value});
+    if (*value != 0 && is_mirrored && i != j) result.entries.push_back({j, i, is_skew ? -*value : *value});
+  };
+  for (int read = 0, listed = is_array ? 0 : integer(2, "the entry count", 0); read < listed; ++read) {
+    require(advance(), "the file ends after ", read, " of its ", listed, " entries");
+    expect(is_pattern ? "ROW COLUMN" : "ROW COLUMN VALUE");
+    const int row = integer(0, "row", 1, result.rows);
+    store(row - 1, integer(1, "column", 1, result.columns) - 1);
+  }
+  // Arrays run down the columns: from the diagonal if symmetric, and from below it if skew.
+  for (int column = 0; is_array && column < result.columns; ++column) {
+    for (int row = is_mirrored ? column + static_cast<int>(is_skew) : 0; row < result.rows; ++row) {
+      require(advance(), "the file ends before row ", row + 1, " of column ", column + 1);
+      expect("VALUE");
+      store(row, column);
+    }
+  }
+  require(!advance(), "more entries than line ", result.size_line, " announces");
   return result;
 }
 

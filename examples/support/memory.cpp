@@ -1,20 +1,20 @@
 #include "support/memory.hpp"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
-#include <sstream>
-#include <stdexcept>
+#include "support/text.hpp"
 
 namespace example {
 
 void require_memory(double bytes, const std::string& what) {
-  const double limit = 0.5 * static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  rlimit cap{};
+  getrlimit(RLIMIT_AS, &cap);
+  const rlim_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  const double limit = 0.5 * static_cast<double>(std::min(installed, cap.rlim_cur));
   if (bytes <= limit) return;
-  std::ostringstream message;
-  message.precision(3);
-  message << what << " would take " << bytes / 1e9 << " GB, and this machine can spare " << limit / 1e9
-          << " GB of memory";
-  throw std::runtime_error(message.str());
+  throw std::runtime_error(
+      StrCat(what, " would take ", bytes / 1e9, " GB of memory, and ", limit / 1e9, " GB can be spared"));
 }
 
 }  // namespace example

@@ -12,6 +12,7 @@ namespace example {
 struct mixture_flags {
   std::string path;
   std::string columns;
+  bool has_header = false;
   int components = 3;
   int iterations = 1000;
   int seed = 0;
@@ -19,7 +20,8 @@ struct mixture_flags {
   explicit mixture_flags(command_line& flags);
 };
 
-/// The chosen columns of the file, or three blobs without one. Prints which columns and how many points.
+/// The chosen columns of the file, or three blobs without one. Rows that miss a value are left out. Prints which
+/// columns and how many points.
 matrix read_points(const mixture_flags& chosen);
 
 /// Factors so narrow that the first step gives each point to its nearest centre.

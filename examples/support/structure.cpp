@@ -1,6 +1,5 @@
 #include "support/structure.hpp"
 
-#include <cmath>
 #include <gemmi/cif.hpp>
 #include <gemmi/mmcif.hpp>
 #include <gemmi/pdb.hpp>
@@ -11,89 +10,102 @@
 namespace example {
 namespace {
 
-bool is_mmcif(const std::vector<std::string_view>& lines) {
-  for (const std::string_view line : lines) {
-    const std::string start = lower_case(trim(line).substr(0, 5));
-    if (!start.empty() && start[0] != '#') return start == "data_";
-  }
-  return false;
-}
-
-bool is_atom_record(std::string_view line) {
-  const std::string record = lower_case(line.substr(0, 4));
-  return record == "atom" || record == "heta";
-}
-
-/// gemmi reads a PDB coordinate as far as it makes sense, so a damaged or shifted one would pass as another number.
-void check_pdb_coordinates(const std::string& path, const std::vector<std::string_view>& lines) {
+gemmi::Structure parse_pdb(const text_file& file) {
+  std::string text;
   std::int64_t number = 0;
-  for (const std::string_view line : lines) {
+  std::optional<std::int64_t> last_residue;
+  for (const string_view line : absl::StrSplit(file.text, '\n')) {
     ++number;
-    if (!is_atom_record(line)) {
-      if (is_atom_record(trim(line))) throw file_error(path, number, "an atom record must start in column 1");
-      continue;
+    const string_view record = absl::StripAsciiWhitespace(line).substr(0, 4);
+    // gemmi reads a coordinate as far as it makes sense, so a damaged or shifted one would pass as another number.
+    for (int start = 30; is_one_of(record, "ATOM HETA") && start < 54; start += 8) {
+      if (record.data() != line.data()) throw file_error(file.path, number, "an atom record must start in column 1");
+      if (line.size() < 54) throw file_error(file.path, number, "the atom record ends before its coordinates");
+      if (parse_real(line.substr(start, 8))) continue;
+      throw file_error(file.path, number,
+                       StrCat("columns ", start + 1, "-", start + 8, " hold ", quote(line.substr(start, 8)),
+                              ", which is not a coordinate"));
     }
-    if (line.size() < 54) throw file_error(path, number, "the atom record ends before its coordinates (columns 31-54)");
-    for (const std::size_t start : {30, 38, 46}) {
-      if (parse_real(trim(line.substr(start, 8)))) continue;
-      throw file_error(path, number,
-                       "columns " + std::to_string(start + 1) + "-" + std::to_string(start + 8) + " hold " +
-                           quote(line.substr(start, 8)) + ", which is not a coordinate");
+    // Simulations mark a new chain only by numbering it afresh, and gemmi would merge its residues with the last one's.
+    if (record == "ATOM" && line[16] == ' ') {
+      const auto residue = parse_integer(line.substr(22, 4));
+      if (std::exchange(last_residue, residue) > residue) text += "TER\n";
     }
+    absl::StrAppend(&text, line, "\n");
   }
+  // Columns 77-80 are left unread: many programs give no element there, and old entries number their lines there.
+  return gemmi::read_pdb_string(text, file.path, {/*max_line_length=*/76, /*split_chain_on_ter=*/true});
 }
 
-gemmi::Structure parse(const text_file& file, const std::vector<std::string_view>& lines) {
-  const bool as_mmcif = is_mmcif(lines);
-  if (!as_mmcif) check_pdb_coordinates(file.path, lines);
-  try {
-    if (!as_mmcif) return gemmi::read_pdb_string(file.text, file.path);
-    return gemmi::make_structure(gemmi::cif::read_memory(file.text.data(), file.text.size(), file.path.c_str()));
-  } catch (const std::exception& error) {
-    if (starts_with(error.what(), file.path + ":")) throw;
-    throw file_error(file.path, error.what());
+/// Adds the columns that gemmi insists on, and that PyMOL and structure predictors leave out.
+gemmi::Structure parse_mmcif(const text_file& file) {
+  auto document = gemmi::cif::read_memory(file.text.data(), file.text.size(), file.path.c_str());
+  gemmi::cif::Loop* atoms = document.blocks.at(0).find_loop("_atom_site.Cartn_x").get_loop();
+  for (const std::string name :
+       {"auth_seq_id", "type_symbol", "label_alt_id", "label_asym_id", "occupancy", "B_iso_or_equiv"}) {
+    if (atoms == nullptr || atoms->has_tag("_atom_site." + name)) continue;
+    const int source = name == "auth_seq_id" ? atoms->find_tag("_atom_site.label_seq_id") : -1;
+    std::vector<std::string> values;
+    for (std::size_t row = 0; row < atoms->length(); ++row) {
+      std::copy_n(&atoms->val(row, 0), atoms->width(), std::back_inserter(values));
+      values.push_back(source < 0 ? "." : atoms->val(row, source));
+    }
+    atoms->tags.push_back("_atom_site." + name);
+    atoms->values = std::move(values);
   }
+  return gemmi::make_structure(document);
 }
 
-/// gemmi keeps no line for an atom, but its record starts with its serial number.
-file_error bad_position(const std::string& path, const std::vector<std::string_view>& lines, const gemmi::Atom& atom) {
-  const std::string serial = std::to_string(atom.serial);
-  const std::string cause = "a coordinate of atom " + serial + " is not a finite number";
-  std::int64_t number = 0;
-  for (const std::string_view line : lines) {
-    ++number;
-    const auto fields = words(line);
-    if (fields.size() > 1 && is_atom_record(fields[0]) && fields[1] == serial) return {path, number, cause};
-  }
-  return {path, cause};
+gemmi::Structure parse(const text_file& file) try {
+  const auto lines = absl::StrSplit(file.text, '\n', absl::SkipWhitespace());
+  const auto first = absl::c_find_if(lines, [](auto line) { return absl::StripAsciiWhitespace(line)[0] != '#'; });
+  const bool is_mmcif = first != lines.end() && is_one_of(absl::StripAsciiWhitespace(*first).substr(0, 5), "data_");
+  return is_mmcif ? parse_mmcif(file) : parse_pdb(file);
+} catch (const std::exception& error) {
+  if (absl::StartsWith(error.what(), file.path + ":")) throw;
+  throw file_error(file.path, error.what());
 }
 
-const gemmi::Atom* find_alpha_carbon(const gemmi::Residue& residue) {
-  if (residue.het_flag == 'H' && residue.entity_type == gemmi::EntityType::NonPolymer) return nullptr;
-  // Where a file has no element column, gemmi may take an amino acid's CA for calcium.
-  const bool is_amino_acid = gemmi::find_tabulated_residue(residue.name).is_amino_acid();
-  return is_amino_acid ? residue.find_atom("CA", '*') : residue.get_ca();
+/// Its atom named CA, unless it is a calcium ion or the cap of a chain.
+const gemmi::Atom* find_ca(const gemmi::Residue* residue) {
+  return residue == nullptr || is_one_of(residue->name, "CA CAL CA2 ACE NME NMA NAC") ? nullptr
+                                                                                      : residue->find_atom("CA", '*');
+}
+
+/// Is a residue with a CA atom part of the protein, by its name or else by being next to one that has a CA too?
+bool is_in_protein(const gemmi::Model& model, const gemmi::Chain& chain, const gemmi::Residue& residue) {
+  const auto is_hetero = [](const gemmi::Residue& each) { return each.het_flag == 'H'; };
+  const bool follows_polymer = model.find_chain(chain.name) != &chain && absl::c_all_of(chain.residues, is_hetero);
+  if (is_hetero(residue) && (follows_polymer || residue.subchain != chain.residues[0].subchain)) return false;
+  const gemmi::ResidueInfo known = gemmi::find_tabulated_residue(residue.name);
+  if (known.is_amino_acid() && !(known.is_standard() && is_hetero(residue))) return true;
+  if (is_one_of(residue.name, "HSD HSE HSP HID HIE HIP CYX CYM ASH GLH LYN LSN ARN TYM")) return true;  // force fields
+  // Neighbouring Cα atoms are 3.8 Å apart, and up to 7 across a longer backbone.
+  const auto is_linked = [&](const gemmi::Residue* other) {
+    return find_ca(other) && std::abs(*other->seqid.num - *residue.seqid.num) <= 1 &&
+           find_ca(other)->pos.dist(find_ca(&residue)->pos) < 7;
+  };
+  return is_linked(chain.previous_residue(residue)) || is_linked(chain.next_residue(residue));
 }
 
 }  // namespace
 
 structure read_structure(const std::string& path) {
-  const text_file file = read_text(path);
-  const std::vector<std::string_view> lines = split(file.text, '\n');
-  const gemmi::Structure parsed = parse(file, lines);
+  const gemmi::Structure parsed = parse(read_text(path));
   if (parsed.models.empty() || parsed.models[0].chains.empty()) {
     throw file_error(path, "has no atoms; expected a PDB or mmCIF file");
   }
-
   structure result;
   for (const gemmi::Chain& chain : parsed.models[0].chains) {
     for (const gemmi::Residue& residue : chain.first_conformer()) {
-      const gemmi::Atom* alpha_carbon = find_alpha_carbon(residue);
+      const gemmi::Atom* ca = find_ca(&residue);
+      const bool counts = ca != nullptr && is_in_protein(parsed.models[0], chain, residue);
+      if (ca != nullptr && !counts) note(path, residue.name, " ", residue.seqid.str(), " is left out as a ligand");
       for (const gemmi::Atom& atom : residue.atoms) {
-        if (&atom == alpha_carbon) result.alpha_carbons.push_back(static_cast<int>(result.positions.size() / 3));
+        if (counts && &atom == ca) result.alpha_carbons.push_back(static_cast<int>(result.positions.size() / 3));
         for (const double coordinate : {atom.pos.x, atom.pos.y, atom.pos.z}) {
-          result.positions.push_back(static_cast<float>(coordinate));
-          if (!std::isfinite(result.positions.back())) throw bad_position(path, lines, atom);
+          if (std::isfinite(result.positions.emplace_back(coordinate))) continue;
+          throw file_error(path, StrCat("a coordinate of atom ", atom.serial, " is not a finite number"));
         }
       }
     }

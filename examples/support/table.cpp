@@ -1,185 +1,182 @@
 #include "support/table.hpp"
 
-#include <algorithm>
-#include <limits>
+#include <absl/strings/str_replace.h>
+#include <csv.h>
+
 #include <map>
+#include <memory>
+
+#include "support/memory.hpp"
 
 namespace example {
 namespace {
 
-/// Does the text start with what a spreadsheet writes for a formula that failed?
-bool is_formula_error(std::string_view text) {
-  constexpr std::string_view errors[] = {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"};
-  return std::any_of(std::begin(errors), std::end(errors), [&](auto error) { return starts_with(text, error); });
+bool is_word(string_view cell) { return !is_missing(cell) && !looks_numeric(cell); }
+bool is_filled(string_view cell) { return !cell.empty(); }
+
+/// Does the row start like a comment? It may yet be data, as a colour or a hashtag is.
+bool is_marked(const table::row& row) { return (row.start == '#' || row.start == '%') && !is_missing(row.cells[0]); }
+
+void add_cell(void* text, std::size_t size, void* row) {
+  const string_view cell = absl::StripAsciiWhitespace({static_cast<char*>(text), size});
+  if (text != nullptr) static_cast<table::row*>(row)->cells.emplace_back(cell);
 }
 
-bool is_comment(std::string_view line) { return line[0] == '%' || (line[0] == '#' && !is_formula_error(line)); }
-
-/// Splits text into rows of cells. Quotes may hold delimiters, line breaks and doubled quotes, as in RFC 4180.
-class row_scanner {
- public:
-  row_scanner(std::string_view text, char delimiter)
-      : rest_(text), ends_{'\n', delimiter, delimiter == ' ' ? '\t' : delimiter} {}
-
-  /// Up to `limit` rows that hold something.
-  std::vector<table::row> rows(std::size_t limit = std::numeric_limits<std::size_t>::max()) {
-    std::vector<table::row> found;
-    while (!rest_.empty() && found.size() < limit) {
-      skip_padding();
-      if (is_comment(rest_)) rest_.remove_prefix(rest_.find('\n'));
-      table::row row{line_, {}};
-      do row.cells.push_back(cell());
-      while (!ends_row());
-      const auto is_filled = [](const std::string& cell) { return !cell.empty(); };
-      if (std::any_of(row.cells.begin(), row.cells.end(), is_filled)) found.push_back(std::move(row));
+/// The rows that hold something, less plain comments. If a quote is never closed, the last row has no cells.
+std::vector<table::row> split_rows(string_view text, char delimiter) {
+  csv_parser parser{};
+  csv_init(&parser, delimiter == ' ' ? CSV_EMPTY_IS_NULL : 0);  // padding then makes no cells
+  const std::unique_ptr<csv_parser, void (*)(csv_parser*)> owner(&parser, csv_free);
+  csv_set_delim(&parser, delimiter);
+  std::vector<table::row> rows;
+  std::int64_t number = 0;
+  for (const string_view piece : absl::StrSplit(text, '\n')) {
+    ++number;
+    std::string line = StrCat(piece, "\n");
+    if (delimiter == ' ') absl::c_replace(line, '\t', ' ');
+    const char* start = &line[line.find_first_not_of(delimiter == '\t' ? " " : " \t")];
+    const bool has_mark = *start == '#' || *start == '%';
+    if (parser.quoted == 0 && has_mark && !absl::ascii_isalnum(start[1])) continue;
+    if (parser.quoted == 0) rows.push_back({number, {}, *start});
+    for (const char quote : {'"', '\0'}) {
+      csv_set_quote(&parser, quote);
+      csv_parse(&parser, line.data(), line.size(), add_cell, nullptr, &rows.back());
+      if (parser.quoted == 0 || rows.back().line < number || (!has_mark && absl::c_count(line, '"') % 2 == 1)) break;
+      // Paired quotes that leave a cell open, as in `"Heroes" live`, are text, and must not swallow the next rows.
+      csv_fini(&parser, nullptr, nullptr, nullptr);
+      rows.back().cells.clear();
     }
-    return found;
+    if (parser.quoted == 0 && absl::c_none_of(rows.back().cells, is_filled)) rows.pop_back();
   }
-
-  /// The line of the first quote that nothing closes, or 0.
-  std::int64_t unclosed_quote() const { return unclosed_quote_; }
-
- private:
-  void skip_padding() { rest_.remove_prefix(rest_.find_first_not_of(ends_[1] == '\t' ? " " : " \t")); }
-
-  /// Takes the delimiter or line break after a cell.
-  bool ends_row() {
-    if (ends_[1] == ' ') skip_padding();
-    const bool is_break = rest_[0] == '\n';
-    if (is_break || ends_[1] != ' ') rest_.remove_prefix(1);
-    if (is_break) ++line_;
-    return is_break;
-  }
-
-  std::string cell() {
-    skip_padding();
-    std::string content;
-    for (bool is_first = true; rest_[0] == '"'; is_first = false) {
-      const std::size_t closing = rest_.find('"', 1);
-      if (closing == std::string_view::npos) {
-        if (unclosed_quote_ == 0) unclosed_quote_ = line_;
-        break;
-      }
-      content += is_first ? rest_.substr(1, closing - 1) : rest_.substr(0, closing);
-      rest_.remove_prefix(closing + 1);
-    }
-    line_ += std::count(content.begin(), content.end(), '\n');
-    const std::size_t end = rest_.find_first_of(ends_);
-    content += rest_.substr(0, end);
-    rest_.remove_prefix(end);
-    return std::string(trim(content));
-  }
-
-  std::string_view rest_;  ///< ends in '\n' unless it is empty
-  std::string ends_;       ///< what ends a cell: a line break, then the delimiter
-  std::int64_t line_ = 1;
-  std::int64_t unclosed_quote_ = 0;
-};
-
-/// The commonest width, or the widest of several, and how many rows have it.
-std::pair<std::size_t, std::size_t> usual_width(const std::vector<table::row>& rows) {
-  std::map<std::size_t, std::size_t> counts{{0, 0}};
-  for (const table::row& row : rows) ++counts[row.cells.size()];
-  return *std::max_element(counts.rbegin(), counts.rend(), [](auto a, auto b) { return a.second < b.second; });
+  if (parser.quoted != 0) rows.back() = {rows.back().line, {}};
+  return rows;
 }
 
-/// The delimiter that cuts the most of the first rows into the same several cells. Commas and spaces come last, since
-/// they also occur within numbers and names.
-char find_delimiter(std::string_view text) {
-  char best = ',';
-  std::size_t most = 0;
+/// The commonest width, or the widest of several, and its votes. What may be comments only breaks ties.
+std::pair<std::size_t, double> usual_width(const std::vector<table::row>& rows) {
+  std::map<std::size_t, double> votes{{0, 0}};
+  for (const table::row& row : rows) votes[row.cells.size()] += is_marked(row) ? 1e-9 : 1;
+  return *std::max_element(votes.rbegin(), votes.rend(), [](auto a, auto b) { return a.second < b.second; });
+}
+
+/// The one that cuts the most rows into the same several cells. Commas and spaces, which occur within cells, come last.
+char find_delimiter(string_view sample) {
+  std::pair<char, double> best{',', 0};
   for (const char delimiter : {'\t', ';', '|', ',', ' '}) {
-    const auto [width, count] = usual_width(row_scanner(text, delimiter).rows(200));
-    if (width > 1 && count > most) {
-      best = delimiter;
-      most = count;
-    }
+    const auto [width, votes] = usual_width(split_rows(sample, delimiter));
+    if (width > 1 && votes > 1.01 * best.second) best = {delimiter, votes};
   }
-  return best;
+  return best.first;
 }
 
-bool is_missing(const std::string& cell) {
-  if (is_formula_error(cell)) return true;
-  const std::string word = lower_case(cell);
-  return word.empty() || word == "na" || word == "n/a" || word == "nan" || word == "null" || word == "?";
+/// A marked row is data if it is as wide as the rest, unless rows start with numbers, so that it was commented out.
+void set_aside_comments(table& cells) {
+  const std::size_t width = cells.header.size();
+  cells.erase_rows([&](auto& row) { return is_marked(row) && (width < 2 || row.cells.size() != width); });
+  if (absl::c_none_of(cells.rows, is_marked)) return;
+  const auto starts_with_number = [](auto& row) { return !is_marked(row) && looks_numeric(row.cells[0]); };
+  const bool are_comments = absl::c_any_of(cells.rows, starts_with_number);
+  note(cells.path, "full rows that start with # or % are read as ", are_comments ? "comments" : "data");
+  if (are_comments) cells.erase_rows(is_marked);
 }
 
-bool is_word(const std::string& cell) { return !is_missing(cell) && !looks_numeric(cell); }
-
-/// Moves `rows` into `result`, less the titles, header and units that stand above the data.
-void set_aside_heading(std::vector<table::row> rows, table& result) {
-  const std::size_t width = usual_width(rows).first;
-  result.header.resize(width);
-  result.rows = std::move(rows);
-  std::vector<std::size_t> numeric;
-  for (std::size_t column = 0; column < width; ++column) {
-    if (is_numeric_column(result, column)) numeric.push_back(column);
-  }
-
-  const auto words_in = [](const std::vector<std::string>& cells) {
-    return std::count_if(cells.begin(), cells.end(), is_word);
-  };
-  auto row = result.rows.begin();
-  for (; row != result.rows.end(); ++row) {
-    const std::vector<std::string>& cells = row->cells;
-    if (cells.size() != width) {
-      if (words_in(cells) == 0) break;
-      continue;
-    }
+/// Takes the titles, header and units off the top of the rows.
+void set_aside_heading(table& cells) {
+  const std::size_t width = cells.header.size();
+  std::vector<bool> is_numeric(width);
+  for (std::size_t column = 0; column < width; ++column) is_numeric[column] = cells.is_numeric(column);
+  auto row = cells.rows.begin();
+  for (; row != cells.rows.end(); ++row) {
+    const std::vector<std::string>& names = row->cells;
+    const auto words = absl::c_count_if(names, is_word);
+    if (names.size() != width ? words > 0 : width > 1 && is_word(names[0]) && absl::c_count_if(names, is_filled) == 1)
+      continue;  // a title
     // Words must outnumber numbers where numbers belong, or a mistyped first row would pass for a header.
     int balance = 0;
-    for (const std::size_t column : numeric) {
-      if (!is_missing(cells[column])) balance += looks_numeric(cells[column]) ? -1 : 1;
+    for (std::size_t column = 0; names.size() == width && column < width; ++column) {
+      if (is_numeric[column] && !is_missing(names[column])) balance += is_word(names[column]) ? 1 : -1;
     }
-    const bool is_padded_title = width > 1 && words_in(cells) == 1 && is_word(cells[0]) &&
-                                 std::all_of(cells.begin() + 1, cells.end(), [](auto& cell) { return cell.empty(); });
-    if (balance <= 0 && !is_padded_title) break;
-    if (!is_padded_title && words_in(cells) > words_in(result.header)) result.header = cells;
+    if (balance <= 0) break;
+    if (words > absl::c_count_if(cells.header, is_word)) cells.header = names;
   }
-  result.rows.erase(result.rows.begin(), row);
+  const std::vector<table::row> heading(cells.rows.begin(), row);
+  cells.rows.erase(cells.rows.begin(), row);
+  if (cells.rows.empty()) throw file_error(cells.path, "has no rows of data");
+  const table::row& first = cells.rows[0];
+  if (heading.size() > (cells.has_header() ? 1 : 0)) note(cells.path, "the data is read from line ", first.line, " on");
+
+  // R's write.table gives its row names, which it quotes or counts from 1, no place in the header.
+  if (cells.has_header() || heading.empty() || heading.back().cells.size() + 1 != width) return;
+  if (heading.back().line + 1 < first.line || first.cells.back().empty() || (width < 3 && cells.delimiter != ' '))
+    return;
+  if (first.start != '"' && (width < 3 || first.cells[0] != "1" || !cells.is_counter(0))) return;
+  absl::c_copy(heading.back().cells, cells.header.begin() + 1);
+  note(cells.path, "the header is one cell short, so column 1 is read as the names of the rows");
+}
+
+/// Does an empty corner mark the first row as a header: of words, of pandas' numbers, or of a matrix's own row names?
+bool has_empty_corner(const std::vector<table::row>& rows) {
+  const std::vector<std::string>& first = rows[0].cells;
+  if (rows.size() < 2 || first.size() < 2 || is_filled(first[0]) || rows[1].cells[0].empty()) return false;
+  return std::all_of(first.begin() + 1, first.end(), is_word) || is_pandas_header(first) ||
+         (first.size() == rows.size() && first[1] == rows[1].cells[0]);
 }
 
 }  // namespace
 
-bool looks_numeric(std::string_view cell) {
-  std::string digits;
-  for (const char letter : cell) {
-    if (std::string_view(".,' %$").find(letter) == std::string_view::npos) digits += letter;
-  }
-  return parse_real(cell) || parse_real(digits);
+bool table::is_numeric(std::size_t column) const {
+  const auto count = [&](auto test) {
+    return absl::c_count_if(rows,
+                            [&](auto& row) { return row.cells.size() == header.size() && test(row.cells[column]); });
+  };
+  return count(looks_numeric) >= std::max<std::int64_t>(1, count(is_word));
 }
 
-bool is_numeric_column(const table& cells, std::size_t column) {
-  std::int64_t numbers = 0;
-  std::int64_t others = 0;
-  for (const table::row& row : cells.rows) {
-    if (row.cells.size() != cells.header.size() || is_missing(row.cells[column])) continue;
-    ++(looks_numeric(row.cells[column]) ? numbers : others);
-  }
-  return numbers > 0 && numbers >= others;
+bool table::is_counter(std::size_t column) const {
+  double next = parse_real(rows[0].cells[column]).value_or(0);
+  return rows.size() > 1 && absl::c_all_of(rows, [&](auto& row) {
+           return column < row.cells.size() && parse_real(row.cells[column]) == next++;
+         });
 }
 
-bool counts_rows(const table& cells) {
-  const auto is_numbered = [](const table::row& row) { return parse_integer(row.cells[0]).has_value(); };
-  return cells.header.size() > 1 && cells.header[0].empty() && !cells.header[1].empty() &&
-         std::all_of(cells.rows.begin(), cells.rows.end(), is_numbered);
+void table::take_header() {
+  if (has_header()) return;
+  if (rows.size() < 2) throw file_error(path, "has no rows of data");
+  header = rows[0].cells;
+  rows.erase(rows.begin());
+}
+
+bool is_missing(string_view cell) {
+  constexpr string_view spellings = "NA N/A NaN null <NA> ? . #N/A #DIV/0! #VALUE! #REF! #NUM! #NAME? #NULL!";
+  return cell.empty() || (!absl::ascii_isdigit(cell.back()) && is_one_of(cell, spellings));
+}
+
+bool looks_numeric(string_view cell) {
+  return parse_real(cell) ||
+         parse_real(absl::StrReplaceAll(cell, {{".", ""}, {",", ""}, {"'", ""}, {" ", ""}, {"%", ""}, {"$", ""}}));
+}
+
+bool is_pandas_header(const std::vector<std::string>& cells) {
+  const auto first = cells.begin() + (cells.size() > 1 && !looks_numeric(cells[0]) ? 1 : 0);
+  return std::all_of(first, cells.end(), [next = 0](auto& cell) mutable { return cell == StrCat(next++); });
 }
 
 table parse_table(const text_file& file) {
-  table result;
-  result.path = file.path;
-  result.delimiter = find_delimiter(file.text);
-  row_scanner scanner(file.text, result.delimiter);
-  set_aside_heading(scanner.rows(), result);
-
-  if (scanner.unclosed_quote() != 0) throw file_error(file.path, scanner.unclosed_quote(), "a quote is never closed");
+  table result{file.path, find_delimiter(string_view(file.text).substr(0, 1 << 18)), {}, {}};
+  const auto bytes = 128 * absl::c_count(file.text, '\n') + 32 * absl::c_count(file.text, result.delimiter);
+  require_memory(static_cast<double>(bytes), file.path + ": a table of this size");
+  result.rows = split_rows(file.text, result.delimiter);
   if (result.rows.empty()) throw file_error(file.path, "has no rows of data");
+  if (result.rows.back().cells.empty()) throw file_error(file.path, result.rows.back().line, "a quote is never closed");
+  const std::size_t width = usual_width(result.rows).first;
+  result.header.resize(width);
+  set_aside_comments(result);
+  set_aside_heading(result);
   for (const table::row& row : result.rows) {
-    if (row.cells.size() == result.header.size()) continue;
-    throw file_error(file.path, row.line,
-                     "has " + std::to_string(row.cells.size()) + " fields, where most lines have " +
-                         std::to_string(result.header.size()));
+    if (row.cells.size() == width) continue;
+    throw file_error(file.path, row.line, StrCat("has ", row.cells.size(), " fields, where most lines have ", width));
   }
+  if (has_empty_corner(result.rows)) result.take_header();
   return result;
 }
 

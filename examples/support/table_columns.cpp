@@ -1,7 +1,5 @@
 #include "support/table_columns.hpp"
 
-#include <algorithm>
-
 namespace example {
 namespace {
 
@@ -13,56 +11,49 @@ char find_decimal_mark(const table& cells, const column_list& columns) {
     for (const std::size_t column : columns) {
       const std::string& cell = row.cells[column];
       const std::size_t mark = cell.find_first_of(".,");
-      if (mark == std::string::npos) continue;
-      if (cell[mark] == '.') {
-        --balance;
-      } else if (cells.delimiter == ';' || cell.size() - mark != 4) {
-        ++balance;
-      }
+      if (mark == std::string::npos || is_missing(cell)) continue;
+      if (cell[mark] == '.') --balance;
+      if (cell[mark] == ',' && (cells.delimiter == ';' || cell.size() - mark != 4)) ++balance;
     }
   }
   return balance > 0 ? ',' : '.';
 }
 
-/// The columns of one item of a list: a name, a number or a range.
-column_list select_item(const table& cells, std::string_view item) {
-  const std::size_t dash = item.find('-');
-  const auto first = parse_integer(item.substr(0, dash));
-  const auto last = dash == std::string_view::npos ? first : parse_integer(item.substr(dash + 1));
-  if (!first || !last) {
-    const auto named = std::find(cells.header.begin(), cells.header.end(), item);
-    if (item.empty() || named == cells.header.end()) throw file_error(cells.path, "has no column named " + quote(item));
-    return {static_cast<std::size_t>(named - cells.header.begin())};
-  }
-  const auto width = static_cast<std::int64_t>(cells.header.size());
-  if (*first < 1 || *first > *last || *last > width) {
-    throw file_error(cells.path,
-                     "has columns 1-" + std::to_string(width) + ", so " + quote(item) + " is no range of them");
-  }
-  column_list columns;
-  for (std::int64_t column = *first; column <= *last; ++column) columns.push_back(column - 1);
-  return columns;
-}
-
 }  // namespace
 
 column_list numeric_columns(const table& cells) {
+  const auto is_numbered = [](const table::row& row) { return parse_integer(row.cells[0]).has_value(); };
+  const bool counts_rows = cells.has_row_names() && absl::c_all_of(cells.rows, is_numbered);
   column_list columns;
-  for (std::size_t column = counts_rows(cells) ? 1 : 0; column < cells.header.size(); ++column) {
-    if (is_numeric_column(cells, column)) columns.push_back(column);
+  for (std::size_t column = counts_rows ? 1 : 0; column < cells.header.size(); ++column) {
+    if (cells.is_numeric(column)) columns.push_back(column);
   }
-  if (columns.empty()) throw file_error(cells.path, "has no column of numbers");
   return columns;
 }
 
+void note_counters(const table& cells, const column_list& columns, string_view remedy) {
+  for (const std::size_t column : columns) {
+    if (!cells.is_counter(column) && !is_one_of(cells.header[column], "id index")) continue;
+    note(cells.path, "column ", column + 1, " seems to number the rows, but is read as data; ", remedy);
+  }
+}
+
 column_list select_columns(const table& cells, const std::string& list) {
+  const auto width = static_cast<std::int64_t>(cells.header.size());
   column_list columns;
-  for (const std::string_view item : split(list, ',')) {
-    for (const std::size_t column : select_item(cells, trim(item))) {
-      if (std::count(columns.begin(), columns.end(), column) > 0) {
-        throw file_error(cells.path, "column " + std::to_string(column + 1) + " is chosen twice");
-      }
-      columns.push_back(column);
+  for (string_view item : absl::StrSplit(absl::StripSuffix(list, ","), ',')) {
+    item = absl::StripAsciiWhitespace(item);
+    auto first = parse_integer(item.substr(0, item.find('-')));
+    auto last = parse_integer(item.substr(item.find('-') + 1));
+    if (!first || !last) {
+      first = last = absl::c_find(cells.header, item) - cells.header.begin() + 1;
+      if (item.empty() || *first > width) throw file_error(cells.path, "has no column named " + quote(item));
+    } else if (*first < 1 || *first > *last || *last > width) {
+      throw file_error(cells.path, StrCat("has columns 1-", width, ", so ", quote(item), " is no range of them"));
+    }
+    for (std::size_t n = *first; n <= static_cast<std::size_t>(*last); ++n) {
+      if (absl::c_linear_search(columns, n - 1)) throw file_error(cells.path, StrCat("column ", n, " is chosen twice"));
+      columns.push_back(n - 1);
     }
   }
   return columns;
@@ -79,20 +70,20 @@ std::string describe(const column_list& columns) {
 }
 
 matrix read_numbers(const table& cells, const column_list& columns) {
+  if (columns.empty()) throw file_error(cells.path, "has no column of numbers");
   const char decimal_mark = find_decimal_mark(cells, columns);
   matrix numbers(static_cast<std::int64_t>(cells.rows.size()), static_cast<std::int64_t>(columns.size()));
   auto next = numbers.values.begin();
   for (const table::row& row : cells.rows) {
     for (const std::size_t column : columns) {
       const std::string& cell = row.cells[column];
-      if (const auto value = parse_real(cell, decimal_mark)) {
-        *next++ = *value;
-        continue;
+      const auto value = parse_real(cell, decimal_mark);
+      if (!value) {
+        const std::string fault = cell.empty() ? "is empty" : "holds " + quote(cell) + ", which is not a finite number";
+        const std::string remedy = looks_numeric(cell) ? std::string("; write it like 1234") + decimal_mark + "5" : "";
+        throw file_error(cells.path, row.line, StrCat("column ", column + 1, " ", fault, remedy));
       }
-      std::string cause = "column " + std::to_string(column + 1);
-      cause += cell.empty() ? " is empty" : " holds " + quote(cell) + ", which is not a finite number";
-      if (looks_numeric(cell)) cause += std::string("; write it like 1234") + decimal_mark + "5";
-      throw file_error(cells.path, row.line, cause);
+      *next++ = *value;
     }
   }
   return numbers;

@@ -1,7 +1,10 @@
 #include <cmath>
+#include <map>
+#include <set>
 
 #include "harness.hpp"
-#include "support/matrix.hpp"
+#include "support/node_data.hpp"
+#include "support/table.hpp"
 
 namespace example_test {
 
@@ -36,6 +39,25 @@ TEST_CASE("gcn classifies more of Cora after two hops", "[gcn][data]") {
   CHECK(result.number("tested") == 2568);
 }
 
+TEST_CASE("gcn matches Cora's labels by id to its list of citations", "[gcn][data]") {
+  const example::graph cora = example::read_graph(data_file("graphs/cora_adj.mtx"));
+  const std::string labels = data_file("graphs/cora_labels.tsv");
+  const example::table papers = example::parse_table(example::read_text(labels));
+  std::string citations;
+  std::map<std::string, std::string> class_of;
+  for (int node = 0; node < cora.nodes; ++node) {
+    class_of[papers.rows[node].cells[0]] = papers.rows[node].cells[1];
+    for (int entry = cora.offsets[node]; entry < cora.offsets[node + 1]; ++entry) {
+      citations += papers.rows[node].cells[0] + "\t" + papers.rows[cora.columns[entry]].cells[0] + "\n";
+    }
+  }
+  const example::graph cited = example::read_graph(scratch_file("cora.cites", citations));
+  const std::vector<int> found = example::read_labels(labels, cited);
+  std::set<std::pair<int, std::string>> pairings;
+  for (int node = 0; node < cited.nodes; ++node) pairings.emplace(found[node], class_of[cited.ids[node]]);
+  CHECK(pairings.size() == 7);
+}
+
 TEST_CASE("gcn tells its own communities apart only after propagation", "[gcn]") {
   const outcome result = run_ok({"gcn"});
   CHECK(result.number("nodes") == 1000);
@@ -52,7 +74,7 @@ TEST_CASE("gcn writes its result as CSV or Matrix Market", "[gcn]") {
 
   const double link = 1 / std::sqrt(6.0);
   const std::vector<double> expected{0.5, 6 * link, 5 * link, 2, 2, 6 * link};
-  const example::matrix written = example::read_matrix(output, 3);
+  const example::matrix written = example::read_features(output, example::make_graph(3, {}));
   REQUIRE(written.values.size() == expected.size());
   for (std::size_t i = 0; i < expected.size(); ++i) CHECK_THAT(written.values[i], WithinRel(expected[i], 1e-14));
 }
@@ -60,9 +82,9 @@ TEST_CASE("gcn writes its result as CSV or Matrix Market", "[gcn]") {
 TEST_CASE("gcn refuses features and labels that do not fit the graph", "[gcn]") {
   const std::string graph = scratch_file("pair.txt", "1 2\n");
   check_refused({"gcn", graph, "--features", scratch_file("three.csv", "1\n2\n3\n")},
-                "three.csv: has 3 rows, where 2 are needed");
-  check_refused({"gcn", graph, "--labels", scratch_file("one.txt", "cat\n")}, "one.txt: has 1 labels for 2 nodes");
-  check_refused({"gcn", graph, "--labels", scratch_file("gap.csv", "1,0\n2,\n")}, "gap.csv:2: the class is missing");
+                "three.csv: has 3 rows for 2 nodes");
+  check_refused({"gcn", graph, "--labels", scratch_file("one.txt", "cat\n")}, "one.txt: has 1 rows for 2 nodes");
+  check_refused({"gcn", graph, "--labels", scratch_file("gap.csv", "1,NA\n2,\n")}, "gap.csv: column 2 holds no class");
 }
 
 TEST_CASE("gcn refuses features too large for memory before it takes any", "[gcn]") {

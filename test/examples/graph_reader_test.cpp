@@ -1,7 +1,6 @@
 #include "harness.hpp"
 #include "support/graph.hpp"
-#include "support/labels.hpp"
-#include "support/matrix.hpp"
+#include "support/node_data.hpp"
 
 namespace example_test {
 namespace {
@@ -19,6 +18,27 @@ TEST_CASE("a graph reads the same however it was saved", "[graph]") {
       {"graph.csv", "Weight,Target,Source\n7,1,2\n8,3,2\n"},
       {"graph.csv", ",a,b\n0,10,20\n1,20,30\n"},
       {"graph.csv", "My network\nfrom;to\n1;2\n;\n3;2\n"},
+      {"names.csv", "source,target\noak,elm\nelm,ash\n"},
+      {"names.csv", "Trees\n\nTarget;Source\nNew York;Los Angeles\nLos Angeles;Boston\n"},
+      {"latin1.txt", "caf\xE8 caf\xE9\ncaf\xE9 caf\xEA\ncaf\xE9 caf\xE8\n"},
+      {"hashtags.csv", "from,to\n#a,#b\n#b,#c\n"},
+      {"addresses.csv", "from,to\n0x1a,0x1b\n0x1b,0x1c\n"},
+      {"gephi.csv", "Source,Target,Type,Id,Label,Weight\noak,elm,Undirected,0,,1\nelm,ash,Undirected,1,,1\n"},
+      {"networkx.txt", "0 1 {}\n1 2 {'weight': 4, 'colour': 'red'}\n"},
+      {"networkx.csv", "oak,elm,{'weight': 4, 'kind': 1}\nelm,ash,{}\n"},
+      {"pandas.csv", ",0,1\n0,10,20\n1,20,30\n"},
+      {"pandas.csv", ",a,b\n0,oak,elm\n1,elm,ash\n"},
+      {"r.txt", "\"V1\" \"V2\"\n\"1\" 10 20\n\"2\" 20 30\n"},
+      {"r.txt", "\"a\" \"b\"\n\"7\" \"oak\" \"elm\"\n\"4\" \"elm\" \"ash\"\n"},
+      {"weighted.txt", "1 2 1\n2 3 1\n3 2 1\n"},
+      {"edge_index.txt", "0 1 1 2\n1 0 2 1\n"},
+      {"dense.csv", "0,1,0\n1,0,1\n0,1,0\n"},
+      {"dense.txt", "1.0e+00 1.0e+00 0.0e+00\n0.0e+00 1.0e+00 1.0e+00\n0.0e+00 0.0e+00 1.0e+00\n"},
+      {"dense.csv", "0,2.5,0\n2.5,0,7\n0,7,0\n"},
+      {"dense_gephi.csv", ";A;B;C\nA;0;1;0\nB;1;0;1\nC;0;1;0\n"},
+      {"dense_pandas.csv", ",0,1,2\n0,0,1,0\n1,1,0,1\n2,0,1,0\n"},
+      {"dense_pandas.csv", ",30,10,20\n30,0,1,0\n10,1,0,1\n20,0,1,0\n"},
+      {"dense_r.txt", "\"V1\" \"V2\" \"V3\"\n\"1\" 0 1 0\n\"2\" 1 0 1\n\"3\" 0 1 0\n"},
       {"GRAPH.MTX", market("coordinate pattern symmetric\n3 3 2\n2 1\n3 2\n")},
       {"graph.txt", "\uFEFF" + market("COORDINATE real general\r\n%\r\n\r\n3 3 3\r\n1 2 -1D0\r\n3 2 .5\r\n1 3 0")},
       {"graph.mtx", market("coordinate integer skew-symmetric\n3 3 2\n2 1 7\n3 2 7\n")},
@@ -37,6 +57,13 @@ TEST_CASE("a bad graph is refused with its line and the cause", "[graph]") {
   const auto [content, message] = GENERATE_COPY(table<std::string, std::string>({
       {"1 2\n2 x\n3 4\n", ":2: node id \"x\" is not a whole number"},
       {"1 2\n2.5 3\n", ":2: node id \"2.5\""},
+      {"from,to\noak,elm\nelm,\n", ":3: a node id is missing"},
+      {"from,to\noak,elm\nelm,NA\n", ":3: node id \"NA\" is a missing value; if it is a name, give --names"},
+      {"source,target\n", ": has no rows of data"},
+      {"<?xml version='1.0'?>\n<graphml>\n", ": is XML, JSON, GML or Pajek"},
+      {"{\"nodes\": [1, 2], \"links\": []}", ": is XML, JSON, GML or Pajek"},
+      {"graph [\n  directed 1\n]\n", ": is XML, JSON, GML or Pajek"},
+      {"*Vertices 2\n*Edges\n1 2\n", ": is XML, JSON, GML or Pajek"},
       {"1\n2\n", ":1: an edge needs two node ids"},
       {"1 2\n2 3 4\n3 4\n", ":2: has 3 fields"},
       {market("coordinate complex general\n1 1 0\n"), ":1: the banner has \"complex\""},
@@ -62,6 +89,8 @@ TEST_CASE("a bad graph is refused with its line and the cause", "[graph]") {
 TEST_CASE("a .mtx file with no banner is not taken for an edge list", "[graph]") {
   CHECK_THROWS_WITH(example::read_graph(scratch_file("bare.MTX", "3 3 1\n1 2 1\n")),
                     ContainsSubstring("bare.MTX:1: expected \"%%MatrixMarket"));
+  CHECK_THROWS_WITH(example::read_graph(gzipped_file("bare.mtx.gz", "3 3 1\n1 2 1\n")),
+                    ContainsSubstring("bare.mtx.gz:1: expected \"%%MatrixMarket"));
 }
 
 TEST_CASE("the ordinary spellings of Matrix Market are read", "[graph][data]") {
@@ -86,15 +115,7 @@ TEST_CASE("the ordinary spellings of Matrix Market are read", "[graph][data]") {
   }));
   CAPTURE(name);
   const std::string path = data_file("matrix_market/" + name + ".mtx");
-  CHECK(example::read_matrix(path, rows).values == expected);
-}
-
-TEST_CASE("labels are numbers or names in the second or only column", "[graph]") {
-  const std::string content =
-      GENERATE("5\n2\n5\n", "cat\ndog\nCat\n", "class\n5\n2\n5\n", "id,kind\n7,cat\n8,dog\n9,cat\n",
-               "70\t5\tRule Learning\n80\t2\tTheory\n90\t5\tRule Learning\n");
-  CAPTURE(content);
-  CHECK(example::read_labels(scratch_file("labels", content), 3) == std::vector<int>{0, 1, 0});
+  CHECK(example::read_features(path, example::make_graph(rows, {})).values == expected);
 }
 
 }  // namespace example_test

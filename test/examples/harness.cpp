@@ -4,6 +4,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -32,12 +33,12 @@ struct scratch_folder {
   }
 };
 
+}  // namespace
+
 std::string contents(const std::string& path) {
   std::ifstream stream(path);
   return {std::istreambuf_iterator<char>(stream), {}};
 }
-
-}  // namespace
 
 std::string scratch_path(const std::string& name) {
   static const scratch_folder folder;
@@ -47,6 +48,16 @@ std::string scratch_path(const std::string& name) {
 std::string scratch_file(const std::string& name, const std::string& content) {
   example::write_file(scratch_path(name), content);
   return scratch_path(name);
+}
+
+std::string gzipped_file(const std::string& name, const std::string& content, int repeats) {
+  gzFile file = gzopen(scratch_path(name).c_str(), "wb");
+  gzwrite(file, content.data(), static_cast<unsigned>(content.size()));
+  REQUIRE(gzclose(file) == Z_OK);
+  const std::string member = contents(scratch_path(name));
+  std::string members;
+  for (int i = 0; i < repeats; ++i) members += member;
+  return scratch_file(name, members);
 }
 
 std::string data_file(const std::string& name) {

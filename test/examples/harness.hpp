@@ -15,11 +15,17 @@ using Catch::Matchers::StartsWith;
 using Catch::Matchers::WithinAbs;
 using Catch::Matchers::WithinRel;
 
+/// The bytes of a file.
+std::string contents(const std::string& path);
+
 /// The path of `name` in a folder that is removed when the tests end.
 std::string scratch_path(const std::string& name);
 
 /// Writes `content` there, and returns the path.
 std::string scratch_file(const std::string& name, const std::string& content);
+
+/// Writes `content`, `repeats` times over, as a gzipped file, and returns the path.
+std::string gzipped_file(const std::string& name, const std::string& content, int repeats = 1);
 
 /// The path of a real file under HEDDLE_DATA_DIR. Skips the test where there is no such folder.
 std::string data_file(const std::string& name);

@@ -38,7 +38,8 @@ TEST_CASE("every example answers a bad file with its name and line and the cause
   check_file(scratch_path("absent"), ": cannot be read: No such file");
   check_file(scratch_path(""), ": cannot be read: Is a directory");
   check_file(scratch_file("blank", " \r\n"), ": is empty");
-  check_file(scratch_file("packed.gz", "\x1F\x8B\x08"), ": is compressed");
+  check_file(scratch_file("cut.gz", contents(gzipped_file("cut.gz", "1 2\n3 4\n")).substr(0, 20)),
+             ": cannot be read: unexpected end of file");
   check_file(scratch_file("binary", std::string("PK\3\4\0\0", 6)), ": is not a text file");
   check_file(scratch_file("damaged", "1 2\n3 4\nATOM 6\n7 8\n"), ":3: ");
 }

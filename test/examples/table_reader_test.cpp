@@ -41,6 +41,16 @@ TEST_CASE("a table reads the same however it was saved", "[table]") {
       ",y\n1.5,2\n-3,4.25\n5,60\n",
       "3,2,cat,dog\n1.5,2\n-3,4.25\n5,60\n",
       "\"\",\"x\",\"y\"\n\"1\",1.5,2\n\"2\",-3,4.25\n\"3\",5,60\n",
+      "\"x\" \"y\"\n\"1\" 1.5 2\n\"7\" -3 4.25\n\"4\" 5 60\n",
+      "x\ty\n1\t1.5\t2\n2\t-3\t4.25\n3\t5\t60\n",
+      "\"\" \"x\" \"y\"\n\"1\" 1.5 2\n\"2\" -3 4.25\n\"3\" 5 60\n",
+      "Survey\n1.5 2\n-3 4.25\n5 60\n",
+      ",0,1\n0,1.5,2\n1,-3,4.25\n2,5,60\n",
+      "colour,x,y\n#ff0000,1.5,2\nblue,-3,4.25\n# dropped,7,7\n#00ff00,5,60\n",
+      "#made by a script\n#f00 1.5 2\n#0f0 -3 4.25\n#00f 5 60\n",
+      "#x,y\n1.5,2\n#7,7\n%8,8\n#9,9\n#6\" nail\n-3,4.25\n5,60\n",
+      "\"Heroes\" live\t1.5\t2\n\"Low\"\t-3\t4.25\nLodger\t5\t60\n",
+      "caf\xE9,1.5,2\nth\xE9,-3,4.25\neau,5,60\n",
       "name,x,y\n\"Smith, \"\"Al\"\"\",1.5,2\n\"two\nlines\",-3,4.25\n6\" nail,5,60\n",
   }));
   CAPTURE(content);

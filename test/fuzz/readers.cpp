@@ -4,12 +4,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
-#include "support/graph.hpp"
-#include "support/labels.hpp"
-#include "support/matrix.hpp"
 #include "support/memory.hpp"
+#include "support/node_data.hpp"
 #include "support/table_columns.hpp"
 
 /// In place of memory.cpp: a machine with a megabyte, so that taking more without asking exceeds libFuzzer's limit.
@@ -28,13 +27,14 @@ void attempt(const std::string& path, Read read) {
   try {
     read();
   } catch (const std::runtime_error& error) {
-    expect(example::starts_with(error.what(), path + ":"));
+    expect(absl::StartsWith(error.what(), path + ":"));
   }
 }
 
 void check_graph(const example::graph& links) {
   expect(links.offsets.size() == links.nodes + std::size_t{1} &&
          links.offsets.back() == static_cast<int>(links.columns.size()));
+  expect(links.ids.empty() || links.ids.size() == links.degrees.size());
   for (const int column : links.columns) expect(0 <= column && column < links.nodes);
 }
 
@@ -56,8 +56,13 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
   static const std::string path = "/proc/self/fd/" + std::to_string(file);
   expect(ftruncate(file, 0) == 0 && pwrite(file, bytes, size, 0) == static_cast<ssize_t>(size));
   attempt(path, [] { check_graph(example::read_graph(path)); });
+  const example::graph_format format{std::array{"edges", "edge-index", "matrix"}[size % 3], "", size % 2 == 0,
+                                     size % 5 == 0};
+  attempt(path, [&] { check_graph(example::read_graph(path, format)); });
   attempt(path, [] { check_table(example::parse_table(example::read_text(path))); });
-  attempt(path, [] { expect(example::read_matrix(path, 3).rows == 3); });
-  attempt(path, [] { expect(example::read_labels(path, 3).size() == 3); });
+  example::graph three = example::make_graph(3, {});
+  three.ids = {"1", "2", "3"};
+  attempt(path, [&] { expect(example::read_features(path, three).rows == 3); });
+  attempt(path, [&] { expect(example::read_labels(path, three).size() == 3); });
   return 0;
 }

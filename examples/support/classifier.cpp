@@ -1,28 +1,9 @@
-#include "support/labels.hpp"
+#include "support/classifier.hpp"
 
 #include <algorithm>
-#include <map>
 #include <numeric>
 
-#include "support/table.hpp"
-
 namespace example {
-
-std::vector<int> read_labels(const std::string& path, int nodes) {
-  const table cells = parse_table(read_text(path));
-  const std::size_t column = cells.header.size() > 1 ? 1 : 0;
-  std::map<std::string, int> classes;
-  std::vector<int> labels;
-  for (const table::row& row : cells.rows) {
-    const std::string& name = row.cells[column];
-    if (name.empty()) throw file_error(path, row.line, "the class is missing");
-    labels.push_back(classes.try_emplace(lower_case(name), static_cast<int>(classes.size())).first->second);
-  }
-  if (labels.size() != static_cast<std::size_t>(nodes)) {
-    throw file_error(path, "has " + std::to_string(labels.size()) + " labels for " + std::to_string(nodes) + " nodes");
-  }
-  return labels;
-}
 
 score classify_by_nearest_mean(const matrix& features, const std::vector<int>& labels) {
   constexpr int known_per_class = 20;
@@ -31,6 +12,7 @@ score classify_by_nearest_mean(const matrix& features, const std::vector<int>& l
   std::vector<int> known(classes);
   std::vector<std::int64_t> unknown;
   for (std::int64_t node = 0; node < features.rows; ++node) {
+    if (labels[node] < 0) continue;
     if (++known[labels[node]] > known_per_class) {
       unknown.push_back(node);
       continue;
