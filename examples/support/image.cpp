@@ -21,7 +21,7 @@ void write_png(const std::string& path, const std::vector<unsigned char>& pixels
 }
 
 void write_contact_png(const std::string& path, const std::vector<unsigned char>& shades, int residues) {
-  if (residues > 30000) throw file_error(path, "too many residues to draw");  // stb counts bytes in an int
+  if (residues > 30000) fail(path, "too many residues to draw");  // stb counts bytes in an int
   const std::size_t zoom = std::max(512 / residues, 1);
   const std::size_t side = residues * zoom;
   std::vector<unsigned char> pixels(side * side);

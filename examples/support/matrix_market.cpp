@@ -17,7 +17,7 @@ sparse_matrix parse_matrix_market(const text_file& file) {
   string_view line;
   std::vector<string_view> fields;
   const auto require = [&](bool condition, const auto&... cause) {
-    if (!condition) throw file_error(file.path, number, StrCat(cause...));
+    if (!condition) fail(at(file.path, number), cause...);
   };
   // Moves to the next line that is neither blank nor a comment, if there is one. The banner counts as no comment.
   const auto advance = [&] {
@@ -59,9 +59,9 @@ sparse_matrix parse_matrix_market(const text_file& file) {
   // Memory grows with the entries that are there, never with the number that the size line claims.
   const auto store = [&](int i, int j) {
     const std::optional<double> value = is_pattern ? 1 : parse_real(fields.back());
-    if (!value) throw file_error(file.path, number, "value " + quote(fields.back()) + " is not a finite number");
-    if (*value != 0) result.entries.push_back({i, j, *value});
-    if (*value != 0 && is_mirrored && i != j) result.entries.push_back({j, i, is_skew ? -*value : *value});
+    if (!value) fail(at(file.path, number), "value " + quote(fields.back()) + " is not a finite number");
+    if (*value != 0) result.entries.emplace_back(i, j, *value);
+    if (*value != 0 && is_mirrored && i != j) result.entries.emplace_back(j, i, is_skew ? -*value : *value);
   };
   for (int read = 0, listed = is_array ? 0 : integer(2, "the entry count", 0); read < listed; ++read) {
     require(advance(), "the file ends after ", read, " of its ", listed, " entries");

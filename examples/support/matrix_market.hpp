@@ -5,16 +5,10 @@
 namespace example {
 
 struct sparse_matrix {
-  struct entry {
-    int row;  ///< from 0
-    int column;
-    double value;
-  };
-
   int rows = 0;
   int columns = 0;
-  std::vector<entry> entries;  ///< the non-zeros of both triangles, in no order; repeats add up
-  std::int64_t size_line = 0;  ///< where the file gives its size, for messages about it
+  std::vector<std::tuple<int, int, double>> entries;  ///< (row, column, non-zero) of both triangles; repeats add up
+  std::int64_t size_line = 0;                         ///< where the file gives its size, for messages about it
 };
 
 /// Does the file start with a Matrix Market banner, or its name say that it should?

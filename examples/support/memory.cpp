@@ -13,8 +13,7 @@ void require_memory(double bytes, const std::string& what) {
   const rlim_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   const double limit = 0.5 * static_cast<double>(std::min(installed, cap.rlim_cur));
   if (bytes <= limit) return;
-  throw std::runtime_error(
-      StrCat(what, " would take ", bytes / 1e9, " GB of memory, and ", limit / 1e9, " GB can be spared"));
+  throw std::runtime_error(StrCat(what, " would take ", bytes / 1e9, " GB of memory; ", limit / 1e9, " can be spared"));
 }
 
 }  // namespace example

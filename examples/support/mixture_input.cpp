@@ -4,9 +4,24 @@
 #include "support/table_columns.hpp"
 
 namespace example {
-namespace {
 
-matrix from_table(const mixture_flags& chosen) {
+mixture_flags::mixture_flags(command_line& flags) {
+  flags.add("FILE", path, "A CSV file or other delimited text (default: three blobs in the plane)");
+  flags.add("--components", components, 1, "How many Gaussians to fit; needed with FILE");
+  flags.add("--columns", columns, "Numbers from 1, ranges and names, as in 1-4,6 (default: every numeric column)");
+  flags.add("--header", has_header, "The first row names the columns, even if with numbers");
+  flags.add("--iterations", iterations, 1, "The most steps to take");
+  flags.add("--seed", seed, 0, "Seeds the k-means runs that give the start");
+  flags.needs("FILE", "--components");
+  for (const char* flag : {"--columns", "--header"}) flags.needs(flag, "FILE");
+}
+
+matrix read_points(const mixture_flags& chosen) {
+  if (chosen.path.empty()) {
+    matrix blobs = make_blobs();
+    std::printf("points: %lld\n", static_cast<long long>(blobs.rows));
+    return blobs;
+  }
   table cells = parse_table(read_text(chosen.path));
   if (chosen.has_header) cells.take_header();
   if (cells.rows.size() > 2 && is_one_of(cells.rows.back().cells[0], "total totals total: sum")) {
@@ -20,33 +35,12 @@ matrix from_table(const mixture_flags& chosen) {
     note(cells.path, "line ", cells.rows[0].line, " is read as a point; if it is a header, give --header");
   }
   const std::size_t rows = cells.rows.size();
-  cells.erase_rows(
-      [&](auto& row) { return absl::c_any_of(columns, [&](auto j) { return is_missing(row.cells[j]); }); });
-  if (cells.rows.empty()) throw file_error(cells.path, "every row misses a value in columns " + describe(columns));
+  for (const std::size_t j : columns) cells.erase_rows([&](const table::row& row) { return is_missing(row.cells[j]); });
+  if (cells.rows.empty()) fail(cells.path, "every row misses a value in columns " + describe(columns));
   if (rows < columns.size()) note(cells.path, "has more columns than rows; each row is read as a point");
   matrix points = read_numbers(cells, columns);
-  std::printf("columns: %s\n", describe(columns).c_str());
+  std::printf("columns: %s\npoints: %zu\n", describe(columns).c_str(), cells.rows.size());
   if (cells.rows.size() < rows) std::printf("rows left out: %zu, for missing values\n", rows - cells.rows.size());
-  return points;
-}
-
-}  // namespace
-
-mixture_flags::mixture_flags(command_line& flags) {
-  flags.add("FILE", path, "A CSV file or other delimited text (default: three blobs in the plane)");
-  flags.add("--components", components, 1, "How many Gaussians to fit; needed with FILE");
-  flags.add("--columns", columns, "Numbers from 1, ranges and names, as in 1-4,6 (default: every numeric column)");
-  flags.add("--header", has_header, "The first row names the columns, even if with numbers");
-  flags.add("--iterations", iterations, 1, "The most steps to take");
-  flags.add("--seed", seed, 0, "Seeds the k-means runs that give the start");
-  flags.needs("FILE", "--components");
-  flags.needs("--columns", "FILE");
-  flags.needs("--header", "FILE");
-}
-
-matrix read_points(const mixture_flags& chosen) {
-  matrix points = chosen.path.empty() ? make_blobs() : from_table(chosen);
-  std::printf("points: %lld\n", static_cast<long long>(points.rows));
   return points;
 }
 

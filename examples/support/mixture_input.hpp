@@ -20,8 +20,7 @@ struct mixture_flags {
   explicit mixture_flags(command_line& flags);
 };
 
-/// The chosen columns of the file, or three blobs without one. Rows that miss a value are left out. Prints which
-/// columns and how many points.
+/// The chosen columns of the file's complete rows, or three blobs without one. Prints the columns and the counts.
 matrix read_points(const mixture_flags& chosen);
 
 /// Factors so narrow that the first step gives each point to its nearest centre.

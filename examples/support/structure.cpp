@@ -13,24 +13,25 @@ namespace {
 gemmi::Structure parse_pdb(const text_file& file) {
   std::string text;
   std::int64_t number = 0;
-  std::optional<std::int64_t> last_residue;
+  string_view last;  // the latest atom of the chain
   for (const string_view line : absl::StrSplit(file.text, '\n')) {
     ++number;
     const string_view record = absl::StripAsciiWhitespace(line).substr(0, 4);
     // gemmi reads a coordinate as far as it makes sense, so a damaged or shifted one would pass as another number.
     for (int start = 30; is_one_of(record, "ATOM HETA") && start < 54; start += 8) {
-      if (record.data() != line.data()) throw file_error(file.path, number, "an atom record must start in column 1");
-      if (line.size() < 54) throw file_error(file.path, number, "the atom record ends before its coordinates");
+      if (record.data() != line.data()) fail(at(file.path, number), "an atom record must start in column 1");
+      if (line.size() < 54) fail(at(file.path, number), "the atom record ends before its coordinates");
       if (parse_real(line.substr(start, 8))) continue;
-      throw file_error(file.path, number,
-                       StrCat("columns ", start + 1, "-", start + 8, " hold ", quote(line.substr(start, 8)),
-                              ", which is not a coordinate"));
+      fail(at(file.path, number), "columns ", start + 1, "-", start + 8, " hold ", quote(line.substr(start, 8)),
+           ", which is not a coordinate");
     }
     // Simulations mark a new chain only by numbering it afresh, and gemmi would merge its residues with the last one's.
     if (record == "ATOM" && line[16] == ' ') {
-      const auto residue = parse_integer(line.substr(22, 4));
-      if (std::exchange(last_residue, residue) > residue) text += "TER\n";
+      const bool is_in_chain = !last.empty() && last[21] == line[21];
+      if (is_in_chain && parse_integer(line.substr(22, 4)) < parse_integer(last.substr(22, 4))) text += "TER\n";
+      last = line;
     }
+    if (absl::StartsWith(record, "TER")) last = "";
     absl::StrAppend(&text, line, "\n");
   }
   // Columns 77-80 are left unread: many programs give no element there, and old entries number their lines there.
@@ -63,13 +64,12 @@ gemmi::Structure parse(const text_file& file) try {
   return is_mmcif ? parse_mmcif(file) : parse_pdb(file);
 } catch (const std::exception& error) {
   if (absl::StartsWith(error.what(), file.path + ":")) throw;
-  throw file_error(file.path, error.what());
+  fail(file.path, error.what());
 }
 
 /// Its atom named CA, unless it is a calcium ion or the cap of a chain.
 const gemmi::Atom* find_ca(const gemmi::Residue* residue) {
-  return residue == nullptr || is_one_of(residue->name, "CA CAL CA2 ACE NME NMA NAC") ? nullptr
-                                                                                      : residue->find_atom("CA", '*');
+  return residue && !is_one_of(residue->name, "CA CAL CA2 ACE NME NMA NAC") ? residue->find_atom("CA", '*') : nullptr;
 }
 
 /// Is a residue with a CA atom part of the protein, by its name or else by being next to one that has a CA too?
@@ -92,9 +92,7 @@ bool is_in_protein(const gemmi::Model& model, const gemmi::Chain& chain, const g
 
 structure read_structure(const std::string& path) {
   const gemmi::Structure parsed = parse(read_text(path));
-  if (parsed.models.empty() || parsed.models[0].chains.empty()) {
-    throw file_error(path, "has no atoms; expected a PDB or mmCIF file");
-  }
+  if (parsed.models.empty() || parsed.models[0].chains.empty()) fail(path, "has no atoms; expected PDB or mmCIF");
   structure result;
   for (const gemmi::Chain& chain : parsed.models[0].chains) {
     for (const gemmi::Residue& residue : chain.first_conformer()) {
@@ -105,12 +103,12 @@ structure read_structure(const std::string& path) {
         if (counts && &atom == ca) result.alpha_carbons.push_back(static_cast<int>(result.positions.size() / 3));
         for (const double coordinate : {atom.pos.x, atom.pos.y, atom.pos.z}) {
           if (std::isfinite(result.positions.emplace_back(coordinate))) continue;
-          throw file_error(path, StrCat("a coordinate of atom ", atom.serial, " is not a finite number"));
+          fail(path, "a coordinate of atom ", atom.serial, " is not a finite number");
         }
       }
     }
   }
-  if (result.alpha_carbons.empty()) throw file_error(path, "has no protein residue with a CA atom");
+  if (result.alpha_carbons.empty()) fail(path, "has no protein residue with a CA atom");
   return result;
 }
 

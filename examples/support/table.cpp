@@ -36,7 +36,7 @@ std::vector<table::row> split_rows(string_view text, char delimiter) {
     if (delimiter == ' ') absl::c_replace(line, '\t', ' ');
     const char* start = &line[line.find_first_not_of(delimiter == '\t' ? " " : " \t")];
     const bool has_mark = *start == '#' || *start == '%';
-    if (parser.quoted == 0 && has_mark && !absl::ascii_isalnum(start[1])) continue;
+    if (parser.quoted == 0 && has_mark && (absl::ascii_isspace(start[1]) || start[1] == *start)) continue;
     if (parser.quoted == 0) rows.push_back({number, {}, *start});
     for (const char quote : {'"', '\0'}) {
       csv_set_quote(&parser, quote);
@@ -52,7 +52,7 @@ std::vector<table::row> split_rows(string_view text, char delimiter) {
   return rows;
 }
 
-/// The commonest width, or the widest of several, and its votes. What may be comments only breaks ties.
+/// The commonest width, or the widest of several, and its votes. What may be comments has next to no vote.
 std::pair<std::size_t, double> usual_width(const std::vector<table::row>& rows) {
   std::map<std::size_t, double> votes{{0, 0}};
   for (const table::row& row : rows) votes[row.cells.size()] += is_marked(row) ? 1e-9 : 1;
@@ -64,7 +64,7 @@ char find_delimiter(string_view sample) {
   std::pair<char, double> best{',', 0};
   for (const char delimiter : {'\t', ';', '|', ',', ' '}) {
     const auto [width, votes] = usual_width(split_rows(sample, delimiter));
-    if (width > 1 && votes > 1.01 * best.second) best = {delimiter, votes};
+    if (width > 1 && votes > best.second + (best.second < 1 ? 0 : 0.5)) best = {delimiter, votes};
   }
   return best.first;
 }
@@ -89,8 +89,8 @@ void set_aside_heading(table& cells) {
   for (; row != cells.rows.end(); ++row) {
     const std::vector<std::string>& names = row->cells;
     const auto words = absl::c_count_if(names, is_word);
-    if (names.size() != width ? words > 0 : width > 1 && is_word(names[0]) && absl::c_count_if(names, is_filled) == 1)
-      continue;  // a title
+    const bool is_padded = width > 1 && is_word(names[0]) && absl::c_count_if(names, is_filled) == 1;
+    if (names.size() == width ? is_padded : words > 0) continue;  // a title
     // Words must outnumber numbers where numbers belong, or a mistyped first row would pass for a header.
     int balance = 0;
     for (std::size_t column = 0; names.size() == width && column < width; ++column) {
@@ -101,17 +101,17 @@ void set_aside_heading(table& cells) {
   }
   const std::vector<table::row> heading(cells.rows.begin(), row);
   cells.rows.erase(cells.rows.begin(), row);
-  if (cells.rows.empty()) throw file_error(cells.path, "has no rows of data");
+  if (cells.rows.empty()) fail(cells.path, "has no rows of data");
   const table::row& first = cells.rows[0];
-  if (heading.size() > (cells.has_header() ? 1 : 0)) note(cells.path, "the data is read from line ", first.line, " on");
 
   // R's write.table gives its row names, which it quotes or counts from 1, no place in the header.
-  if (cells.has_header() || heading.empty() || heading.back().cells.size() + 1 != width) return;
-  if (heading.back().line + 1 < first.line || first.cells.back().empty() || (width < 3 && cells.delimiter != ' '))
-    return;
-  if (first.start != '"' && (width < 3 || first.cells[0] != "1" || !cells.is_counter(0))) return;
-  absl::c_copy(heading.back().cells, cells.header.begin() + 1);
-  note(cells.path, "the header is one cell short, so column 1 is read as the names of the rows");
+  const bool has_names = first.start == '"' || (width > 2 && first.cells[0] == "1" && cells.is_counter(0));
+  if (has_names && !cells.has_header() && !heading.empty() && heading.back().cells.size() + 1 == width &&
+      heading.back().line + 1 == first.line && is_filled(first.cells.back()) && (width > 2 || cells.delimiter == ' ')) {
+    absl::c_copy(heading.back().cells, cells.header.begin() + 1);
+    note(cells.path, "the header is one cell short, so column 1 is read as the names of the rows");
+  }
+  if (heading.size() > (cells.has_header() ? 1 : 0)) note(cells.path, "the data is read from line ", first.line, " on");
 }
 
 /// Does an empty corner mark the first row as a header: of words, of pandas' numbers, or of a matrix's own row names?
@@ -119,29 +119,26 @@ bool has_empty_corner(const std::vector<table::row>& rows) {
   const std::vector<std::string>& first = rows[0].cells;
   if (rows.size() < 2 || first.size() < 2 || is_filled(first[0]) || rows[1].cells[0].empty()) return false;
   return std::all_of(first.begin() + 1, first.end(), is_word) || is_pandas_header(first) ||
-         (first.size() == rows.size() && first[1] == rows[1].cells[0]);
+         (first.size() == rows.size() && first[1] == rows[1].cells[0] && absl::c_count(first, first.back()) == 1);
 }
 
 }  // namespace
 
 bool table::is_numeric(std::size_t column) const {
-  const auto count = [&](auto test) {
-    return absl::c_count_if(rows,
-                            [&](auto& row) { return row.cells.size() == header.size() && test(row.cells[column]); });
-  };
-  return count(looks_numeric) >= std::max<std::int64_t>(1, count(is_word));
+  const auto cell = [&](const row& in) { return in.cells.size() == header.size() ? in.cells[column].c_str() : ""; };
+  const std::size_t numbers = absl::c_count_if(rows, [&](const row& each) { return looks_numeric(cell(each)); });
+  const std::size_t missing = absl::c_count_if(rows, [&](const row& each) { return is_missing(cell(each)); });
+  return numbers > 0 && 2 * numbers + missing >= rows.size();
 }
 
 bool table::is_counter(std::size_t column) const {
   double next = parse_real(rows[0].cells[column]).value_or(0);
-  return rows.size() > 1 && absl::c_all_of(rows, [&](auto& row) {
-           return column < row.cells.size() && parse_real(row.cells[column]) == next++;
-         });
+  return rows.size() > 1 && absl::c_all_of(rows, [&](auto& row) { return parse_real(row.cells[column]) == next++; });
 }
 
 void table::take_header() {
   if (has_header()) return;
-  if (rows.size() < 2) throw file_error(path, "has no rows of data");
+  if (rows.size() < 2) fail(path, "has no rows of data");
   header = rows[0].cells;
   rows.erase(rows.begin());
 }
@@ -166,15 +163,15 @@ table parse_table(const text_file& file) {
   const auto bytes = 128 * absl::c_count(file.text, '\n') + 32 * absl::c_count(file.text, result.delimiter);
   require_memory(static_cast<double>(bytes), file.path + ": a table of this size");
   result.rows = split_rows(file.text, result.delimiter);
-  if (result.rows.empty()) throw file_error(file.path, "has no rows of data");
-  if (result.rows.back().cells.empty()) throw file_error(file.path, result.rows.back().line, "a quote is never closed");
+  if (result.rows.empty()) fail(file.path, "has no rows of data");
+  if (result.rows.back().cells.empty()) fail(at(file.path, result.rows.back().line), "a quote is never closed");
   const std::size_t width = usual_width(result.rows).first;
   result.header.resize(width);
   set_aside_comments(result);
   set_aside_heading(result);
   for (const table::row& row : result.rows) {
     if (row.cells.size() == width) continue;
-    throw file_error(file.path, row.line, StrCat("has ", row.cells.size(), " fields, where most lines have ", width));
+    fail(at(file.path, row.line), "has ", row.cells.size(), " fields, where most lines have ", width);
   }
   if (has_empty_corner(result.rows)) result.take_header();
   return result;

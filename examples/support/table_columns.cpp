@@ -1,25 +1,6 @@
 #include "support/table_columns.hpp"
 
 namespace example {
-namespace {
-
-/// A comma if more cells need it than need a point. 1,234 could be a thousand, so it counts only between semicolons,
-/// which spreadsheets write just where the comma is the decimal mark.
-char find_decimal_mark(const table& cells, const column_list& columns) {
-  std::int64_t balance = 0;
-  for (const table::row& row : cells.rows) {
-    for (const std::size_t column : columns) {
-      const std::string& cell = row.cells[column];
-      const std::size_t mark = cell.find_first_of(".,");
-      if (mark == std::string::npos || is_missing(cell)) continue;
-      if (cell[mark] == '.') --balance;
-      if (cell[mark] == ',' && (cells.delimiter == ';' || cell.size() - mark != 4)) ++balance;
-    }
-  }
-  return balance > 0 ? ',' : '.';
-}
-
-}  // namespace
 
 column_list numeric_columns(const table& cells) {
   const auto is_numbered = [](const table::row& row) { return parse_integer(row.cells[0]).has_value(); };
@@ -47,12 +28,12 @@ column_list select_columns(const table& cells, const std::string& list) {
     auto last = parse_integer(item.substr(item.find('-') + 1));
     if (!first || !last) {
       first = last = absl::c_find(cells.header, item) - cells.header.begin() + 1;
-      if (item.empty() || *first > width) throw file_error(cells.path, "has no column named " + quote(item));
+      if (item.empty() || *first > width) fail(cells.path, "has no column named " + quote(item));
     } else if (*first < 1 || *first > *last || *last > width) {
-      throw file_error(cells.path, StrCat("has columns 1-", width, ", so ", quote(item), " is no range of them"));
+      fail(cells.path, "has columns 1-", width, ", so ", quote(item), " is no range of them");
     }
     for (std::size_t n = *first; n <= static_cast<std::size_t>(*last); ++n) {
-      if (absl::c_linear_search(columns, n - 1)) throw file_error(cells.path, StrCat("column ", n, " is chosen twice"));
+      if (absl::c_linear_search(columns, n - 1)) fail(cells.path, "column ", n, " is chosen twice");
       columns.push_back(n - 1);
     }
   }
@@ -63,27 +44,35 @@ std::string describe(const column_list& columns) {
   std::string list;
   for (std::size_t first = 0, last = 0; first < columns.size(); first = ++last) {
     while (last + 1 < columns.size() && columns[last + 1] == columns[last] + 1) ++last;
-    list += (first > 0 ? "," : "") + std::to_string(columns[first] + 1);
-    if (last > first) list += "-" + std::to_string(columns[last] + 1);
+    list += StrCat(first > 0 ? "," : "", columns[first] + 1, last > first ? StrCat("-", columns[last] + 1) : "");
   }
   return list;
 }
 
 matrix read_numbers(const table& cells, const column_list& columns) {
-  if (columns.empty()) throw file_error(cells.path, "has no column of numbers");
-  const char decimal_mark = find_decimal_mark(cells, columns);
+  if (columns.empty()) fail(cells.path, "has no column of numbers");
+  // The decimal mark is a comma if more cells need it than need a point. 1,234 could be a thousand, so it counts only
+  // between semicolons, which spreadsheets write just where the comma is the decimal mark.
+  std::int64_t balance = 0;
+  for (const table::row& row : cells.rows) {
+    for (const std::size_t column : columns) {
+      const string_view cell = row.cells[column];
+      const string_view fraction = absl::ClippedSubstr(cell, cell.find_first_of(".,"));
+      if (absl::StartsWith(fraction, ".")) --balance;
+      if (absl::StartsWith(fraction, ",") && (cells.delimiter == ';' || fraction.size() != 4)) ++balance;
+    }
+  }
+  const char* const mark = balance > 0 ? "," : ".";
   matrix numbers(static_cast<std::int64_t>(cells.rows.size()), static_cast<std::int64_t>(columns.size()));
   auto next = numbers.values.begin();
   for (const table::row& row : cells.rows) {
     for (const std::size_t column : columns) {
       const std::string& cell = row.cells[column];
-      const auto value = parse_real(cell, decimal_mark);
-      if (!value) {
-        const std::string fault = cell.empty() ? "is empty" : "holds " + quote(cell) + ", which is not a finite number";
-        const std::string remedy = looks_numeric(cell) ? std::string("; write it like 1234") + decimal_mark + "5" : "";
-        throw file_error(cells.path, row.line, StrCat("column ", column + 1, " ", fault, remedy));
-      }
-      *next++ = *value;
+      *next = parse_real(cell, *mark).value_or(NAN);
+      if (std::isfinite(*next++)) continue;
+      if (cell.empty()) fail(at(cells.path, row.line), "column ", column + 1, " is empty");
+      fail(at(cells.path, row.line), "column ", column + 1, " holds ", quote(cell), ", which is not a finite number",
+           looks_numeric(cell) ? StrCat("; write it like 1234", mark, "5") : "");
     }
   }
   return numbers;

@@ -15,11 +15,12 @@ namespace example {
 using absl::StrCat;
 using absl::string_view;
 
-/// "path:line: cause", or "path: cause" for a fault of the whole file. Lines count from 1.
-struct file_error : std::runtime_error {
-  file_error(string_view path, string_view cause) : runtime_error(StrCat(path, ": ", cause)) {}
-  file_error(string_view path, std::int64_t line, string_view cause) : file_error(StrCat(path, ":", line), cause) {}
-};
+/// Throws "place: cause". The place is a path, or `at(path, line)` for the fault of one line. Lines count from 1.
+template <class... Parts>
+[[noreturn]] void fail(string_view place, const Parts&... cause) {
+  throw std::runtime_error(StrCat(place, ": ", cause...));
+}
+inline std::string at(string_view path, std::int64_t line) { return StrCat(path, ":", line); }
 
 /// Says on standard error how a file was read, where it could have meant something else.
 template <class... Parts>

@@ -92,6 +92,9 @@ TEST_CASE("gcn says how it matched rows to nodes", "[files]") {
   CHECK_THAT(by_id.errors, ContainsSubstring("the class is read from column 2 of 3; --label-column"));
   CHECK(propagate(graph, {"--labels", with_ids, "--label-column", "3"}).errors.empty());
 
+  CHECK_THAT(propagate(graph, {"--labels", scratch_file("swapped", "a,10\na,20\nb,30\n")}).errors,
+             ContainsSubstring("--label-column"));
+
   const std::string counted = scratch_file("counted", "1,7\n2,4\n3,7\n");
   const outcome by_position = propagate(graph, {"--labels", counted, "--features", counted});
   CHECK(by_position.text("labels") == "matched by position");

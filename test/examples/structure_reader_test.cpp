@@ -64,6 +64,11 @@ TEST_CASE("chains without names stay apart and in order", "[structure]") {
   CHECK(trace_of(chain(0) + GENERATE("", "TER\n") + chain(20)) == std::vector<float>{0, 4, 20, 24});
 }
 
+TEST_CASE("a later chain may start with a modified residue", "[structure]") {
+  CHECK(trace_of(pdb_atom(" CA  GLY     9", 0) + "TER\n" + pdb_atom(" CA  MSE     1", 20, "C", "HETATM") +
+                 pdb_atom(" CA  ALA     2", 24)) == std::vector<float>{0, 20, 24});
+}
+
 TEST_CASE("ligands that have a CA atom are no residues", "[structure]") {
   const std::string protein = pdb_atom(" CA  GLY A   1", 0) + pdb_atom(" CA  MSE A   2", 4, "C", "HETATM");
   const auto ligand = [](const std::string& identity, double x) { return pdb_atom(identity, x, "C", "HETATM"); };
