@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 
 #include "support/memory.hpp"
@@ -55,9 +54,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
   static const int file = memfd_create("input", 0);
   static const std::string path = "/proc/self/fd/" + std::to_string(file);
   expect(ftruncate(file, 0) == 0 && pwrite(file, bytes, size, 0) == static_cast<ssize_t>(size));
-  attempt(path, [] { check_graph(example::read_graph(path)); });
-  const example::graph_format format{std::array{"edges", "edge-index", "matrix"}[size % 3], "", size % 2 == 0,
-                                     size % 5 == 0};
+  const char* const layouts[] = {"", "", "", "edges", "edge-index", "matrix"};
+  const example::graph_format format{layouts[size % 6], "", size % 5 == 0, size % 7 == 0};
   attempt(path, [&] { check_graph(example::read_graph(path, format)); });
   attempt(path, [] { check_table(example::parse_table(example::read_text(path))); });
   example::graph three = example::make_graph(3, {});
