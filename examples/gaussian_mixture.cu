@@ -59,6 +59,7 @@ int main(int argc, char** argv) try {
   flags.parse(argc, argv);
 
   const example::matrix points = example::read_points(chosen);
+  std::printf("points: %lld\n", static_cast<long long>(points.rows));
   if (!png.empty() && points.columns < 2) throw std::runtime_error("--png needs at least two columns");
 
   example::progress progress(seconds);

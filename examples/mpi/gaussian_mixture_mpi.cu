@@ -101,6 +101,7 @@ int main(int argc, char** argv) try {
   std::printf("ranks: %d\n", ranks);
 
   const example::matrix all = is_root ? example::read_points(chosen) : example::matrix{};
+  std::printf("points: %lld\n", static_cast<long long>(all.rows));
   example::progress progress(2);
   example::clusters start;
   if (is_root) start = example::k_means(all, chosen.components, chosen.seed, progress);

@@ -24,9 +24,8 @@ graph from_matrix(const std::string& place, std::int64_t rows, std::int64_t colu
 
 graph from_edges(const table& cells, const column_list& columns, bool must_be_names) {
   const bool are_names = must_be_names || !cells.is_numeric(columns[0]) || !cells.is_numeric(columns[1]);
-  const table::row& first = cells.rows[0];
-  if (!cells.has_header() && (are_names || (cells.delimiter != ' ' && is_pandas_header(first.cells)))) {
-    note(cells.path, "line ", first.line, " is read as an edge; if it is a header, give --header");
+  if (!cells.has_header() && (are_names || (cells.delimiter != ' ' && is_pandas_header(cells.rows[0].cells)))) {
+    note(cells.path, "line ", cells.rows[0].line, " is read as an edge; if it is a header, give --header");
   }
   std::vector<std::pair<std::int64_t, string_view>> ends;  // a number, or a name
   for (const table::row& row : cells.rows) {
@@ -35,8 +34,8 @@ graph from_edges(const table& cells, const column_list& columns, bool must_be_na
       const std::optional<std::int64_t> number = are_names ? 0 : parse_integer(id);
       if (id.empty()) fail(at(cells.path, row.line), "a node id is missing");
       if (!number || (is_missing(id) && !must_be_names)) {
-        fail(at(cells.path, row.line), "node id ", quote(id), number ? " is a missing value" : " is not a whole number",
-             "; if it is a name, give --names");
+        const char* fault = number ? " is a missing value" : " is not a whole number";
+        fail(at(cells.path, row.line), "node id ", quote(id), fault, "; if it is a name, give --names");
       }
       ends.emplace_back(*number, are_names ? id : "");
     }

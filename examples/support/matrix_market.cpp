@@ -37,9 +37,8 @@ sparse_matrix parse_matrix_market(const text_file& file) {
   };
   const auto integer = [&](int field, string_view name, int least, int most = INT_MAX) {
     const std::int64_t value = parse_integer(fields[field]).value_or(-1);
-    require(least <= value && value <= most, name, " \"", fields[field].substr(0, 40), "\" is not a whole number from ",
-            least, " to ", most);
-    return static_cast<int>(value);
+    if (least <= value && value <= most) return static_cast<int>(value);
+    fail(at(file.path, number), name, " ", quote(fields[field]), " is not a whole number from ", least, " to ", most);
   };
 
   advance();

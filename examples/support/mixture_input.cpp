@@ -17,11 +17,7 @@ mixture_flags::mixture_flags(command_line& flags) {
 }
 
 matrix read_points(const mixture_flags& chosen) {
-  if (chosen.path.empty()) {
-    matrix blobs = make_blobs();
-    std::printf("points: %lld\n", static_cast<long long>(blobs.rows));
-    return blobs;
-  }
+  if (chosen.path.empty()) return make_blobs();
   table cells = parse_table(read_text(chosen.path));
   if (chosen.has_header) cells.take_header();
   if (cells.rows.size() > 2 && is_one_of(cells.rows.back().cells[0], "total totals total: sum")) {
@@ -39,7 +35,7 @@ matrix read_points(const mixture_flags& chosen) {
   if (cells.rows.empty()) fail(cells.path, "every row misses a value in columns " + describe(columns));
   if (rows < columns.size()) note(cells.path, "has more columns than rows; each row is read as a point");
   matrix points = read_numbers(cells, columns);
-  std::printf("columns: %s\npoints: %zu\n", describe(columns).c_str(), cells.rows.size());
+  std::printf("columns: %s\n", describe(columns).c_str());
   if (cells.rows.size() < rows) std::printf("rows left out: %zu, for missing values\n", rows - cells.rows.size());
   return points;
 }

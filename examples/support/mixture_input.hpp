@@ -20,7 +20,7 @@ struct mixture_flags {
   explicit mixture_flags(command_line& flags);
 };
 
-/// The chosen columns of the file's complete rows, or three blobs without one. Prints the columns and the counts.
+/// The chosen columns of the file's complete rows, or three blobs without one. Prints what it chose and left out.
 matrix read_points(const mixture_flags& chosen);
 
 /// Factors so narrow that the first step gives each point to its nearest centre.

@@ -21,9 +21,9 @@ gemmi::Structure parse_pdb(const text_file& file) {
     for (int start = 30; is_one_of(record, "ATOM HETA") && start < 54; start += 8) {
       if (record.data() != line.data()) fail(at(file.path, number), "an atom record must start in column 1");
       if (line.size() < 54) fail(at(file.path, number), "the atom record ends before its coordinates");
-      if (parse_real(line.substr(start, 8))) continue;
-      fail(at(file.path, number), "columns ", start + 1, "-", start + 8, " hold ", quote(line.substr(start, 8)),
-           ", which is not a coordinate");
+      const string_view value = line.substr(start, 8);
+      if (parse_real(value)) continue;
+      fail(at(file.path, number), "columns ", start + 1, "-", start + 8, " hold ", quote(value), ", not a coordinate");
     }
     // Simulations mark a new chain only by numbering it afresh, and gemmi would merge its residues with the last one's.
     if (record == "ATOM" && line[16] == ' ') {

@@ -38,13 +38,13 @@ std::vector<table::row> split_rows(string_view text, char delimiter) {
     const bool has_mark = *start == '#' || *start == '%';
     if (parser.quoted == 0 && has_mark && (absl::ascii_isspace(start[1]) || start[1] == *start)) continue;
     if (parser.quoted == 0) rows.push_back({number, {}, *start});
-    for (const char quote : {'"', '\0'}) {
-      csv_set_quote(&parser, quote);
-      csv_parse(&parser, line.data(), line.size(), add_cell, nullptr, &rows.back());
-      if (parser.quoted == 0 || rows.back().line < number || (!has_mark && absl::c_count(line, '"') % 2 == 1)) break;
-      // Paired quotes that leave a cell open, as in `"Heroes" live`, are text, and must not swallow the next rows.
+    csv_parse(&parser, line.data(), line.size(), add_cell, nullptr, &rows.back());
+    if (parser.quoted != 0 && rows.back().line == number && (has_mark || absl::c_count(line, '"') % 2 == 0)) {
+      // Paired quotes that leave a cell open, as in `"Heroes" live`, must not swallow the next rows.
       csv_fini(&parser, nullptr, nullptr, nullptr);
       rows.back().cells.clear();
+      absl::StrReplaceAll({{"\"", ""}}, &line);
+      csv_parse(&parser, line.data(), line.size(), add_cell, nullptr, &rows.back());
     }
     if (parser.quoted == 0 && absl::c_none_of(rows.back().cells, is_filled)) rows.pop_back();
   }
@@ -69,12 +69,14 @@ char find_delimiter(string_view sample) {
   return best.first;
 }
 
-/// A marked row is data if it is as wide as the rest, unless rows start with numbers, so that it was commented out.
+/// A marked row is data if it is like the rest, unless those start with numbers, so that it was commented out.
 void set_aside_comments(table& cells) {
-  const std::size_t width = cells.header.size();
-  cells.erase_rows([&](auto& row) { return is_marked(row) && (width < 2 || row.cells.size() != width); });
-  if (absl::c_none_of(cells.rows, is_marked)) return;
+  const auto has_number = [](const table::row& row) { return absl::c_any_of(row.cells, looks_numeric); };
   const auto starts_with_number = [](auto& row) { return !is_marked(row) && looks_numeric(row.cells[0]); };
+  const bool needs_number = absl::c_any_of(cells.rows, [&](auto& row) { return !is_marked(row) && has_number(row); });
+  const auto is_full = [&](auto& row) { return row.cells.size() == cells.header.size() && row.cells.size() > 1; };
+  cells.erase_rows([&](auto& row) { return is_marked(row) && (!is_full(row) || (needs_number && !has_number(row))); });
+  if (absl::c_none_of(cells.rows, is_marked)) return;
   const bool are_comments = absl::c_any_of(cells.rows, starts_with_number);
   note(cells.path, "full rows that start with # or % are read as ", are_comments ? "comments" : "data");
   if (are_comments) cells.erase_rows(is_marked);
@@ -104,10 +106,13 @@ void set_aside_heading(table& cells) {
   if (cells.rows.empty()) fail(cells.path, "has no rows of data");
   const table::row& first = cells.rows[0];
 
-  // R's write.table gives its row names, which it quotes or counts from 1, no place in the header.
-  const bool has_names = first.start == '"' || (width > 2 && first.cells[0] == "1" && cells.is_counter(0));
-  if (has_names && !cells.has_header() && !heading.empty() && heading.back().cells.size() + 1 == width &&
-      heading.back().line + 1 == first.line && is_filled(first.cells.back()) && (width > 2 || cells.delimiter == ' ')) {
+  // R's write.table gives its row names no place in the header. It quotes both, or else counts the rows from 1.
+  const auto is_short_header = [&](const table::row& above) {
+    if (above.cells.size() + 1 != width || above.line + 1 != first.line || first.cells.back().empty()) return false;
+    if (above.start == '"' && first.start == '"') return width > 2 || cells.delimiter == ' ';
+    return width > 2 && first.cells[0] == "1" && cells.is_counter(0);
+  };
+  if (!cells.has_header() && !heading.empty() && is_short_header(heading.back())) {
     absl::c_copy(heading.back().cells, cells.header.begin() + 1);
     note(cells.path, "the header is one cell short, so column 1 is read as the names of the rows");
   }
@@ -169,9 +174,8 @@ table parse_table(const text_file& file) {
   result.header.resize(width);
   set_aside_comments(result);
   set_aside_heading(result);
-  for (const table::row& row : result.rows) {
-    if (row.cells.size() == width) continue;
-    fail(at(file.path, row.line), "has ", row.cells.size(), " fields, where most lines have ", width);
+  for (const auto& [line, cells, start] : result.rows) {
+    if (cells.size() != width) fail(at(file.path, line), "has ", cells.size(), " fields, where most have ", width);
   }
   if (has_empty_corner(result.rows)) result.take_header();
   return result;

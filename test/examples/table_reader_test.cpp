@@ -51,6 +51,9 @@ TEST_CASE("a table reads the same however it was saved", "[table]") {
       "#x,y\n1.5,2\n#7,7\n%8,8\n#9,9\n#6\" nail\n-3,4.25\n5,60\n",
       "\"Heroes\" live\t1.5\t2\n\"Low\"\t-3\t4.25\nLodger\t5\t60\n",
       "caf\xE9,1.5,2\nth\xE9,-3,4.25\neau,5,60\n",
+      "\"1.5\",\"2\",\"Heroes\" live\n\"-3\",\"4.25\",\"Low\"\n\"5\",\"60\",\"Lodger\"\n",
+      "oak 1.5 2\n#see the notes\nelm -3 4.25\nash 5 60\n",
+      "Made by me, today\n\"1.5\",\"2\",\"oak\"\n\"-3\",\"4.25\",\"elm\"\n\"5\",\"60\",\"ash\"\n",
       "name,x,y\n\"Smith, \"\"Al\"\"\",1.5,2\n\"two\nlines\",-3,4.25\n6\" nail,5,60\n",
   }));
   CAPTURE(content);
@@ -59,7 +62,7 @@ TEST_CASE("a table reads the same however it was saved", "[table]") {
 
 TEST_CASE("a bad table is refused with its line and the cause", "[table]") {
   const auto [content, message] = GENERATE(table<std::string, std::string>({
-      {"x,y\n1,2\n3\n5,6\n", ":3: has 1 fields, where most lines have 2"},
+      {"x,y\n1,2\n3\n5,6\n", ":3: has 1 fields, where most have 2"},
       {"1\n3,4\n5,6\n", ":1: has 1 fields"},
       {"x,y\n1,2\n3,\n5,6\n", ":3: column 2 is empty"},
       {"x,y\nNA,NA\n3,4\n5,6\n", ":2: column 1 holds \"NA\""},
