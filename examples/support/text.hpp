@@ -7,6 +7,7 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_split.h>
 
+#include <cstdio>
 #include <optional>
 #include <stdexcept>
 
