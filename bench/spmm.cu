@@ -100,8 +100,9 @@ graph_source drawn(graph_kind kind, index_t draws_per_node) {
 }
 
 /// A graph from a file has one size, whatever the scale.
-void add_real_graph(suite& all, const std::filesystem::path& file) {
+void add_real_graph([[maybe_unused]] suite& all, const std::filesystem::path& file) {
   const std::string name = file.stem().string();
+#ifdef HEDDLE_BENCH_READS_GRAPHS
   const char* directory = std::getenv("HEDDLE_DATA_DIR");
   const std::filesystem::path path = directory == nullptr ? "" : directory / ("graphs" / file);
   if (std::filesystem::exists(path)) {
@@ -109,6 +110,9 @@ void add_real_graph(suite& all, const std::filesystem::path& file) {
   } else {
     std::cerr << "spmm/" << name << " is left out: there is no $HEDDLE_DATA_DIR/graphs/" << file.string() << '\n';
   }
+#else
+  std::cerr << "spmm/" << name << " is left out: reading graphs takes zlib, ICU, libcsv and Abseil\n";
+#endif
 }
 
 }  // namespace

@@ -6,6 +6,7 @@ include(FetchContent)
 list(APPEND CMAKE_PREFIX_PATH "${PROJECT_SOURCE_DIR}/.deps")  # where scripts/dev puts conda-forge's packages
 
 find_package(Catch2 3.4 CONFIG QUIET)
+find_package(benchmark 1.7 CONFIG QUIET)
 find_package(CLI11 2.1 CONFIG QUIET)
 find_path(HEDDLE_STB_INCLUDE_DIR stb_image_write.h PATH_SUFFIXES stb)
 find_package(absl CONFIG QUIET)
@@ -17,7 +18,6 @@ find_library(HEDDLE_CSV_LIBRARY csv)
 set(heddle_reader_libraries_found OFF)
 if(absl_FOUND AND ZLIB_FOUND AND ICU_FOUND AND HEDDLE_CSV_INCLUDE_DIR AND HEDDLE_CSV_LIBRARY)
   set(heddle_reader_libraries_found ON)
-  find_package(benchmark 1.7 CONFIG QUIET)  # turns the benchmarks on, and they read graphs with those libraries
 endif()
 
 # gemmi is header-only up to 0.5; later releases move its readers into a library.
@@ -96,8 +96,6 @@ macro(heddle_provide_catch2)
 endmacro()
 
 macro(heddle_provide_benchmark)
-  heddle_provide_reader_libraries()
-  find_package(benchmark 1.7 CONFIG QUIET)
   if(NOT benchmark_FOUND)
     set(BENCHMARK_ENABLE_TESTING OFF)
     set(BENCHMARK_ENABLE_INSTALL OFF)

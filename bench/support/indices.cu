@@ -137,11 +137,13 @@ graph star_graph(index_t leaves) {
                   sorted_distinct(2 * leaves, star_edge{}));
 }
 
+#ifdef HEDDLE_BENCH_READS_GRAPHS
 graph read_graph(const std::filesystem::path& path) {
   const example::graph read = example::read_graph(path.string());
   const auto edges = static_cast<index_t>(read.columns.size());
   return {std::to_string(read.nodes) + " nodes, " + std::to_string(edges) + " edges", read.nodes, edges,
           upload(read.offsets), upload(read.columns)};
 }
+#endif
 
 }  // namespace bench
