@@ -90,8 +90,7 @@ class distance_tile {
       has_extremes = fold_coordinates(shared, these, those, metric, own);
     }
     if constexpr (detail::may_need_rescaling<Metric>) {
-      if (HEDDLE_UNLIKELY(has_extremes || detail::has_extreme_parameters<Real>(metric)))
-        rescale(these, those, metric, own);
+      if (has_extremes || detail::has_extreme_parameters<Real>(metric)) rescale(these, those, metric, own);
     }
   }
 
@@ -219,26 +218,24 @@ class distance_tile {
     detail::compensated_sums<own_rows, own_columns> totals;
     bool has_extremes = false;
     detail::for_each_cell<own_rows, own_columns>([&](int r, int c) { own[r][c] = detail::first_sum<Real>(metric); });
-    for (index_t first = 0; first < these.columns;) {
+    for (index_t first = 0; first < these.columns; first = detail::opaque_add(first, depth)) {
       const int count = static_cast<int>(detail::smaller<index_t>(depth, these.columns - first));
       stage<Rows>(shared.p, these.from(0, first), count);
       stage<Columns>(shared.q, those.from(0, first), count);
+      if constexpr (compensates) {
+        if (first > 0 && first % span == 0) totals.absorb(own, first == span);
+      }
       thread::wait_for_copies();
       __syncthreads();
-      const bool found = finds_extremes<Metric>(shared, count);
 #pragma unroll unrolled
       for (int k = 0; k < count; ++k) {
         detail::for_each_cell<own_rows, own_columns>(
             [&](int r, int c) { own[r][c] = metric.add(own[r][c], shared.p[k][row(r)], shared.q[k][column(c)]); });
       }
-      has_extremes |= release<Metric>(found);
-      first = detail::opaque_add(first, depth);
-      if constexpr (compensates) {
-        if (HEDDLE_UNLIKELY(first % span == 0 && first < these.columns)) totals.absorb(own, first == span);
-      }
+      has_extremes |= release<Metric>(finds_extremes<Metric>(shared, count));
     }
     if constexpr (compensates) {
-      if (HEDDLE_UNLIKELY(these.columns > span)) totals.add_to(own);
+      if (these.columns > span) totals.add_to(own);
     }
     detail::for_each_cell<own_rows, own_columns>(
         [&](int r, int c) { own[r][c] = detail::finish_finite(metric, own[r][c]); });

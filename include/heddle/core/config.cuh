@@ -18,9 +18,6 @@
 // last error, so the loader must not give it another module's copy.
 #define HEDDLE_PER_MODULE [[gnu::visibility("hidden")]]
 
-// Moves a rare branch out of the way of the instruction cache.
-#define HEDDLE_UNLIKELY(condition) (__builtin_expect(static_cast<bool>(condition), 0) != 0)
-
 // Host compilers warn about `#pragma unroll`, so __host__ __device__ code asks through these.
 #ifdef __CUDA_ARCH__
 #define HEDDLE_UNROLL _Pragma("unroll")

@@ -146,7 +146,9 @@ class HEDDLE_PER_MODULE context_scope {
       if (const CUresult code = switch_to(api, stream)) return as_runtime_error(code);
     }
     unsigned long long id = 0;
-    if (api.get_context_id(nullptr, &id) != CUDA_SUCCESS) {
+    CUcontext current = nullptr;
+    if (const CUresult code = api.get_context(&current)) return as_runtime_error(code);
+    if (current == nullptr || api.get_context_id(nullptr, &id) != CUDA_SUCCESS) {
       // The thread has no context yet, or its device has been reset. Freeing null makes the runtime set one up.
       const relaxed_capture relaxed;
       if (const cudaError_t code = cudaFree(nullptr)) return code;

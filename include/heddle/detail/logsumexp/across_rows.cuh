@@ -2,6 +2,7 @@
 
 #include <heddle/arch/dependent_launch.cuh>
 #include <heddle/arch/lane.cuh>
+#include <heddle/arch/registers.cuh>
 #include <heddle/detail/logsumexp/segments.cuh>
 #include <heddle/thread/packet.cuh>
 
@@ -19,18 +20,20 @@ static __global__ void __launch_bounds__(logsumexp_threads, decltype(Segments::x
   __shared__ real levels[2][Run][logsumexp_threads];
   constexpr int in_flight = Run == 1 ? 16 : 32 / larger(Run, 4);
   launch_dependents();
-  const int level = thread_id() / width;
+  int level = thread_id() / width;
 
   for (index_t job = blockIdx.x; job < jobs; job += gridDim.x) {
     const divisor::result place = by_strips.divide(job);
     const index_t which = place.quotient;
-    const index_t row = (place.remainder * width + thread_id() % width) * Run;
+    fence_registers(level);
+    const index_t row = (place.remainder * width + (thread_id() - level * width)) * Run;
     const bool active = row < rows.x.rows.size && level < depth;
     const strided<const T> segment = active ? rows.segment(row, which) : strided<const T>{};
 
     state states[Run];
     const T* at = segment.data + level * segment.stride;
-    const auto push = [&](index_t first, auto exists) {
+    const auto push = [&](index_t left, auto exists) {
+      const index_t first = segment.size - left;
       thread::packet<T, Run> raw[in_flight];
 #pragma unroll
       for (int k = 0; k < in_flight; ++k, at += depth * segment.stride) {
@@ -47,23 +50,22 @@ static __global__ void __launch_bounds__(logsumexp_threads, decltype(Segments::x
         states[r].push(items);
       }
     };
-    index_t first = level;
+    index_t left = segment.size - level;
 #pragma unroll 1
-    for (; first + depth * (in_flight - 1) < segment.size; first += depth * in_flight)
-      push(first, [](int) { return true; });
-    if (first < segment.size) push(first, [&](int k) { return k * depth < static_cast<int>(segment.size - first); });
+    for (; left > depth * (in_flight - 1); left -= depth * in_flight) push(left, [](int) { return true; });
+    if (left > 0) push(left, [&](int k) { return k * depth < static_cast<int>(left); });
 
     // The upper half of the levels hand their states to the lower half, until one is left.
-    for (int left = depth; left > 1; left = ceil_div(left, 2)) {
-      const int remaining = ceil_div(left, 2);
+    for (int holders = depth; holders > 1; holders = ceil_div(holders, 2)) {
+      const int remaining = ceil_div(holders, 2);
 #pragma unroll
-      for (int r = 0; r < Run && remaining <= level && level < left; ++r) {
+      for (int r = 0; r < Run && remaining <= level && level < holders; ++r) {
         levels[0][r][thread_id()] = states[r].max;
         levels[1][r][thread_id()] = states[r].rest;
       }
       __syncthreads();
 #pragma unroll
-      for (int r = 0; r < Run && level + remaining < left; ++r) {
+      for (int r = 0; r < Run && level + remaining < holders; ++r) {
         states[r].merge({levels[0][r][thread_id() + remaining * width], levels[1][r][thread_id() + remaining * width]});
       }
     }

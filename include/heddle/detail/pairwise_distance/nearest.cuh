@@ -23,7 +23,7 @@ struct from_squares {
   [[nodiscard]] HEDDLE_DEVICE Real distance_for(Real sum, const Pairs& pairs, index_t b, index_t i, index_t j) const {
     const Real distance = finish_from_zero(metric, sum);
     const bool is_spoilt = !is_trusted(distance, plain_range<Real>::min_distance) && !std::isnan(sum);
-    return HEDDLE_UNLIKELY(is_spoilt) ? rescale(pairs, b, i, j, distance) : distance;
+    return is_spoilt ? rescale(pairs, b, i, j, distance) : distance;
   }
 
  private:
@@ -116,7 +116,7 @@ static __global__ void __launch_bounds__(distance_threads, min_blocks_per_sm(Eng
       real least = own[r][0];
 #pragma unroll
       for (const real each : own[r]) least = std::fmin(least, each);
-      if (!HEDDLE_UNLIKELY(__any_sync(all_lanes, !(least >= bounds[r])) != 0)) continue;
+      if (__all_sync(all_lanes, least >= bounds[r])) continue;
       typename Selection::list list = lists[r][lane_id()];
 #pragma unroll 1
       for (int c = 0; c < tile::own_columns; ++c) {

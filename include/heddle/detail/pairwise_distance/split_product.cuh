@@ -43,10 +43,10 @@ class split_product {
           multiply(&shared.points[chunk % 2][first_row()][k], &shared.points[chunk % 2][side + first_column()][k]);
         }
       }
-      if (!HEDDLE_UNLIKELY(chunk < chunks)) break;
+      if (chunk == chunks) break;
       totals.absorb(sums_, chunk == span);
     }
-    if (HEDDLE_UNLIKELY(chunks > span)) totals.add_to(sums_);
+    if (chunks > span) totals.add_to(sums_);
     __syncthreads();
   }
 

@@ -97,7 +97,7 @@ struct tensor_core_engine {
         }
       }
     };
-    if (HEDDLE_UNLIKELY(finish_if_extreme(shared))) {
+    if (finish_if_extreme(shared)) {
       load([](float distance) { return distance; });
     } else {
       load([&](float sum) { return finish_from_zero(pairs.metric, sum); });
