@@ -83,14 +83,14 @@ class distance_tile {
   static HEDDLE_DEVICE void compute(storage& shared, const P& p, const Q& q, const Metric& metric, distances& own) {
     const auto these = detail::as_matrix(p);
     const auto those = detail::as_matrix(q);
-    bool has_extremes = false;
+    [[maybe_unused]] bool is_suspect = false;
     if constexpr (detail::is_3d_metric<Metric>) {
-      has_extremes = compute_3d(shared, these, those, metric, own);
+      is_suspect = compute_3d(shared, these, those, metric, own);
     } else {
-      has_extremes = fold_coordinates(shared, these, those, metric, own);
+      is_suspect = fold_coordinates(shared, these, those, metric, own);
     }
     if constexpr (detail::may_need_rescaling<Metric>) {
-      if (has_extremes || detail::has_extreme_parameters<Real>(metric)) rescale(these, those, metric, own);
+      if (is_suspect || detail::has_extreme_parameters<Real>(metric)) rescale(these, those, metric, own);
     }
   }
 
@@ -130,6 +130,7 @@ class distance_tile {
 
  private:
   static constexpr int cells = own_rows * own_columns;
+  static constexpr int across = 8;  // threads that share the reading of a point
 
   /// Works out again the distances that an overflow or an underflow may have spoilt.
   template <class P, class Q, class Metric>
@@ -138,8 +139,9 @@ class distance_tile {
     detail::local_array<Real, cells> memory;
     volatile Real* entries = memory.data();
     detail::for_each_cell<own_rows, own_columns>([&](int r, int c) { entries[r * own_columns + c] = own[r][c]; });
+    const bool may_be_spoilt = detail::has_extreme_parameters<Real>(metric) || has_extremes(these, those);
 #pragma unroll 1
-    for (int at = 0; at < cells; ++at) {
+    for (int at = 0; at < cells && may_be_spoilt; ++at) {
       const int i = row(at / own_columns);
       const int j = column(at % own_columns);
       const Real fast = entries[at];
@@ -149,42 +151,70 @@ class distance_tile {
     detail::for_each_cell<own_rows, own_columns>([&](int r, int c) { own[r][c] = entries[r * own_columns + c]; });
   }
 
-  /// Whether the size of the coordinates tells which tiles may need rescaling.
-  template <class Metric>
-  static constexpr bool checks_range = detail::may_need_rescaling<Metric> && !std::is_same_v<Metric, minkowski>;
-
-  /// Whether this thread's share of the staged coordinates holds one outside the plain range.
-  template <class Metric>
-  static HEDDLE_DEVICE bool finds_extremes([[maybe_unused]] const storage& shared, [[maybe_unused]] int count) {
-    if constexpr (checks_range<Metric>) {
-      constexpr int wide = packet_size<Real>;
-      constexpr int per_dimension = (Rows + Columns) / wide;
-      constexpr int dimensions_at_once = detail::larger(threads / per_dimension, 1);
-      detail::extreme_finder<Real> finder;
-#pragma unroll
-      for (int done = 0; done < per_dimension; done += threads) {
-        const int point = (done + detail::thread_id()) % per_dimension * wide;
-        const int first = detail::thread_id() / per_dimension;
-        const int pitch = point < Rows ? Rows + storage::padding : Columns + storage::padding;
-        const Real* at = (point < Rows ? &shared.p[0][point] : &shared.q[0][point - Rows]) + first * pitch;
+  /// Whether any of the tile's coordinates lies outside the plain range. If none does, a distance of 0 is a true one.
+  /// It has a barrier.
+  template <class P, class Q>
+  static HEDDLE_DEVICE bool has_extremes(const P& these, const Q& those) {
+    int id = detail::thread_id();
+    detail::fence_registers(id);
+    detail::extreme_finder<Real> finder;
+    const auto search = [&](const auto& points, int max_points) {
+      const int count = static_cast<int>(detail::smaller<index_t>(max_points, points.rows));
 #pragma unroll 1
-        for (int k = first; k < count; k += dimensions_at_once, at += dimensions_at_once * pitch) {
-          const auto run = thread::packet<Real>::load(at);
-#pragma unroll
-          for (int i = 0; i < wide; ++i) finder.add(run[i]);
+      for (int i = id / across; i < count; i += threads / across) {
+#pragma unroll 1
+        for (index_t k = id % across; k < points.columns; k += across) {
+          finder.add(convert<Real>(points(i, k)));
         }
       }
-      return finder.found();
-    } else {
-      return false;
-    }
+    };
+    search(these, Rows);
+    search(those, Columns);
+    return __syncthreads_or(finder.found() ? 1 : 0) != 0;
   }
 
-  /// The barrier after which the storage is free. Returns whether any thread found an extreme coordinate.
+  /// The same for this thread's share of the staged coordinates.
+  static HEDDLE_DEVICE bool has_staged_extremes(const storage& shared, int count) {
+    constexpr int wide = packet_size<Real>;
+    constexpr int per_dimension = (Rows + Columns) / wide;
+    constexpr int dimensions_at_once = detail::larger(threads / per_dimension, 1);
+    detail::extreme_finder<Real> finder;
+#pragma unroll
+    for (int done = 0; done < per_dimension; done += threads) {
+      const int point = (done + detail::thread_id()) % per_dimension * wide;
+      const int first = detail::thread_id() / per_dimension;
+      const int pitch = point < Rows ? Rows + storage::padding : Columns + storage::padding;
+      const Real* at = (point < Rows ? &shared.p[0][point] : &shared.q[0][point - Rows]) + first * pitch;
+#pragma unroll 1
+      for (int k = first; k < count; k += dimensions_at_once, at += dimensions_at_once * pitch) {
+        const auto run = thread::packet<Real>::load(at);
+#pragma unroll
+        for (int i = 0; i < wide; ++i) finder.add(run[i]);
+      }
+    }
+    return finder.found();
+  }
+
+  static HEDDLE_DEVICE bool has_extreme_sums(const distances& own) {
+    Real least = detail::infinity<Real>;
+    Real total = 0;
+    detail::for_each_cell<own_rows, own_columns>([&](int r, int c) {
+      least = std::fmin(least, own[r][c]);
+      total += own[r][c];
+    });
+    return least < detail::plain_range<Real>::min_sum || !(total < detail::infinity<Real>);
+  }
+
+  /// The barrier after which the storage is free. Returns false if no distance of the tile needs rescaling. To tell, it
+  /// looks at whichever are fewer: the coordinates, or the sums of their squares.
   template <class Metric>
-  static HEDDLE_DEVICE bool release([[maybe_unused]] bool found) {
-    if constexpr (checks_range<Metric>) {
-      return __syncthreads_or(found ? 1 : 0) != 0;
+  static HEDDLE_DEVICE bool release([[maybe_unused]] const storage& shared, [[maybe_unused]] index_t dimensions,
+                                    [[maybe_unused]] const distances& own) {
+    if constexpr (detail::may_need_rescaling<Metric> && !std::is_same_v<Metric, minkowski>) {
+      const bool is_suspect = detail::is_3d_metric<Metric> || dimensions <= depth / 2
+                                  ? has_staged_extremes(shared, static_cast<int>(dimensions))
+                                  : has_extreme_sums(own);
+      return __syncthreads_or(is_suspect ? 1 : 0) != 0;
     } else {
       __syncthreads();
       return false;
@@ -203,7 +233,7 @@ class distance_tile {
       const auto gap = [&](int k) { return k < count ? shared.p[k][row(r)] - shared.q[k][column(c)] : Real{0}; };
       own[r][c] = metric.length(gap(0), gap(1), gap(2));
     });
-    return release<Metric>(finds_extremes<Metric>(shared, count));
+    return release<Metric>(shared, count, own);
   }
 
   template <class P, class Q, class Metric>
@@ -216,9 +246,9 @@ class distance_tile {
     constexpr int span = detail::is_bilinear<Metric> ? 128 : 512;
     constexpr bool compensates = std::is_same_v<Real, float> && detail::is_additive<Metric>;
     detail::compensated_sums<own_rows, own_columns> totals;
-    bool has_extremes = false;
-    detail::for_each_cell<own_rows, own_columns>([&](int r, int c) { own[r][c] = detail::first_sum<Real>(metric); });
+    detail::for_each_cell<own_rows, own_columns>([&](int r, int c) { own[r][c] = 0; });
     for (index_t first = 0; first < these.columns; first = detail::opaque_add(first, depth)) {
+      if (first > 0) __syncthreads();
       const int count = static_cast<int>(detail::smaller<index_t>(depth, these.columns - first));
       stage<Rows>(shared.p, these.from(0, first), count);
       stage<Columns>(shared.q, those.from(0, first), count);
@@ -232,21 +262,20 @@ class distance_tile {
         detail::for_each_cell<own_rows, own_columns>(
             [&](int r, int c) { own[r][c] = metric.add(own[r][c], shared.p[k][row(r)], shared.q[k][column(c)]); });
       }
-      has_extremes |= release<Metric>(finds_extremes<Metric>(shared, count));
     }
     if constexpr (compensates) {
       if (these.columns > span) totals.add_to(own);
     }
+    const bool is_suspect = release<Metric>(shared, these.columns, own);
     detail::for_each_cell<own_rows, own_columns>(
-        [&](int r, int c) { own[r][c] = detail::finish_finite(metric, own[r][c]); });
-    return has_extremes;
+        [&](int r, int c) { own[r][c] = detail::finish_from_zero(metric, own[r][c]); });
+    return is_suspect;
   }
 
   /// Transposes `count` dimensions of the points. A warp takes 8 dimensions of 4 points at a time, which reads whole
   /// sectors and writes to distinct banks.
   template <int Points, int Pitch, class T>
   static HEDDLE_DEVICE void stage(Real (&to)[depth][Pitch], const detail::matrix<T>& from, int count) {
-    constexpr int across = 8;
     constexpr int step = threads / across;
     const int first = detail::thread_id() / across;
     const int points = static_cast<int>(detail::smaller<index_t>(Points, from.rows));

@@ -64,7 +64,7 @@ class normed_input {
       has_extremes |= is_extreme(standardize.scale);
     }
     __syncwarp();
-    if (__any_sync(all_lanes, has_extremes) != 0) measure_rescaled();
+    if (__any_sync(all_lanes, has_extremes ? 1 : 0) != 0) measure_rescaled();
   }
 
   HEDDLE_DEVICE void stage(typename Matmul::input_tile& tile, index_t chunk) const {

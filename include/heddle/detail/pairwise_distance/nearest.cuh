@@ -98,13 +98,14 @@ static __global__ void __launch_bounds__(distance_threads, min_blocks_per_sm(Eng
   const strip_plan::place at = plan[first_job + blockIdx.x];
   const index_t i = at.strip * Engine::rows;
   const index_t first = at.span * plan.span_columns;
-  const int own_rows = static_cast<int>(smaller<index_t>(rows - i - tile::row(0), tile::own_rows));
+  const auto exists = [&](int r) { return i + tile::row(r) < rows; };
   const int columns = static_cast<int>(smaller(engine.pairs.q.first.rows - first, plan.span_columns));
   Engine::start(shared.engine);
   auto* lists = shared.lists + tile::row(0);
   auto* bounds = shared.bounds + tile::row(0);
-  for (int r = 0; r < own_rows; ++r) lists[r][lane_id()] = {};
-  for (int r = lane_id(); r < own_rows; r += warp_size) bounds[r] = not_a_number<real>;
+  for (int r = 0; r < tile::own_rows; ++r) lists[r][lane_id()] = {};
+  for (int r = lane_id(); r < tile::own_rows; r += warp_size)
+    bounds[r] = exists(r) ? not_a_number<real> : -infinity<real>;
 
   for (int j = 0; j < columns; j += Engine::columns) {
     __syncwarp();
@@ -112,7 +113,6 @@ static __global__ void __launch_bounds__(distance_threads, min_blocks_per_sm(Eng
     engine.template compute<1, /*Consistent=*/true>(shared.engine, at.b, i, first + j, own);
 #pragma unroll
     for (int r = 0; r < tile::own_rows; ++r) {
-      if (r >= own_rows) break;
       real least = own[r][0];
 #pragma unroll
       for (const real each : own[r]) least = std::fmin(least, each);
@@ -132,11 +132,12 @@ static __global__ void __launch_bounds__(distance_threads, min_blocks_per_sm(Eng
       }
       lists[r][lane_id()] = list;
       __syncwarp();
-      if (lane_id() == selection.count() - 1) bounds[r] = selection.values.bound_for(list.value);
+      if (lane_id() == selection.count() - 1 && exists(r)) bounds[r] = selection.values.bound_for(list.value);
     }
   }
 
-  for (int r = 0; r < own_rows; ++r) {
+#pragma unroll 1
+  for (int r = 0; r < tile::own_rows && exists(r); ++r) {
     const index_t row = at.b * rows + i + tile::row(r);
     if (plan.spans == 1) {
       selection.write(row, lists[r][lane_id()]);

@@ -71,7 +71,7 @@ struct split_point {
       squares += double{centred(k)} * centred(k);
       finder.add(convert<float>(point(0, k)));
     }
-    const float sign = __any_sync(all_lanes, finder.found()) != 0 ? -1 : 1;
+    const float sign = __any_sync(all_lanes, finder.found() ? 1 : 0) != 0 ? -1 : 1;
     squares = warp::all_sum(squares);
     // The length, and so each coordinate, comes to less than 2^15.
     const int exponent = squares > 0 && std::isfinite(squares) ? larger(ilogb(squares) / 2 - 14, -126) : 0;

@@ -61,7 +61,7 @@ static __global__ void __launch_bounds__(tile_3d::threads)
 #pragma unroll
       for (const auto& point : q) finder.add(point[k]);
     }
-    if (__any_sync(all_lanes, finder.found()) != 0 || has_extreme_parameters<real>(pairs.metric)) {
+    if (__any_sync(all_lanes, finder.found() ? 1 : 0) != 0 || has_extreme_parameters<real>(pairs.metric)) {
 #pragma unroll 1
       for (int cell = 0; cell < rows * tile_3d::own_columns && to.columns > 0; ++cell) {
         const int r = cell / tile_3d::own_columns;

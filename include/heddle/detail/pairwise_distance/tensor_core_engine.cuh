@@ -114,7 +114,7 @@ struct tensor_core_engine {
       bool has_extremes = has_extreme_parameters<float>(pairs.metric);
 #pragma unroll
       for (int at = 0; at < rows + columns; at += warp_size) has_extremes |= shared.summaries[at + lane_id()].scale < 0;
-      if (__any_sync(all_lanes, has_extremes) == 0) return false;
+      if (__any_sync(all_lanes, has_extremes ? 1 : 0) == 0) return false;
       finish_with_rescaling(shared);
       __syncthreads();
       return true;
