@@ -18,7 +18,7 @@ static __global__ void __launch_bounds__(logsumexp_threads, decltype(Segments::x
   using real = typename Segments::real;
   using state = thread::softmax_state<real>;
   __shared__ real levels[2][Run][logsumexp_threads];
-  constexpr int in_flight = Run == 1 ? 16 : 32 / larger(Run, 4);
+  constexpr int in_flight = (Run == 1 ? 16 : 32 / larger(Run, 4)) / (sizeof(real) == 8 ? 2 : 1);
   launch_dependents();
   int level = thread_id() / width;
 
