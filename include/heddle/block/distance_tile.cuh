@@ -155,6 +155,7 @@ class distance_tile {
   /// It has a barrier.
   template <class P, class Q>
   static HEDDLE_DEVICE bool has_extremes(const P& these, const Q& those) {
+    // The fences keep this rare code's addresses out of the registers of the loops around it.
     int id = detail::thread_id();
     detail::fence_registers(id);
     detail::extreme_finder<Real> finder;
@@ -163,8 +164,10 @@ class distance_tile {
 #pragma unroll 1
       for (int i = id / across; i < count; i += threads / across) {
 #pragma unroll 1
-        for (index_t k = id % across; k < points.columns; k += across) {
-          finder.add(convert<Real>(points(i, k)));
+        for (index_t k = id % across; k < points.columns; k += 4 * across) {
+#pragma unroll
+          for (int e = 0; e < 4; ++e)
+            finder.add(convert<Real>(points(i, detail::smaller(k + e * across, points.columns - 1))));
         }
       }
     };
@@ -266,9 +269,13 @@ class distance_tile {
     if constexpr (compensates) {
       if (these.columns > span) totals.add_to(own);
     }
+    // One branch spares most callers an addition for each distance.
+    if (const Real eps = detail::first_sum<Real>(metric); eps != 0) {
+      detail::for_each_cell<own_rows, own_columns>([&](int r, int c) { own[r][c] += eps; });
+    }
     const bool is_suspect = release<Metric>(shared, these.columns, own);
     detail::for_each_cell<own_rows, own_columns>(
-        [&](int r, int c) { own[r][c] = detail::finish_from_zero(metric, own[r][c]); });
+        [&](int r, int c) { own[r][c] = detail::finish_finite(metric, own[r][c]); });
     return is_suspect;
   }
 

@@ -28,6 +28,10 @@ inline constexpr bool returns_value<std::enable_if_t<!std::is_void_v<std::invoke
 /// Whether an executor can call a function with such arguments, and get a value. One that was left out will do.
 template <class Executor, class Function, class... Arguments>
 constexpr bool is_callable() {
+#if defined(__clang__) && defined(__CUDA__)
+  // Tools built on clang's own CUDA mode, such as clang-tidy, hide __device__ functions from type traits.
+  if constexpr (std::is_same_v<Executor, gpu>) return true;
+#endif
   // The host compiler gets a stand-in for a __device__ lambda, whose call operator is not const.
   using callee = std::conditional_t<is_device_lambda<Function>(), Function&, const Function&>;
   if constexpr (is_device_lambda<Function>() && !std::is_same_v<Executor, gpu>) {

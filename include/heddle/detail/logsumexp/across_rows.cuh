@@ -25,7 +25,7 @@ static __global__ void __launch_bounds__(logsumexp_threads, decltype(Segments::x
   for (index_t job = blockIdx.x; job < jobs; job += gridDim.x) {
     const divisor::result place = by_strips.divide(job);
     const index_t which = place.quotient;
-    fence_registers(level);
+    fence_registers(level);  // so that the row's place in the strip holds no register
     const index_t row = (place.remainder * width + (thread_id() - level * width)) * Run;
     const bool active = row < rows.x.rows.size && level < depth;
     const strided<const T> segment = active ? rows.segment(row, which) : strided<const T>{};

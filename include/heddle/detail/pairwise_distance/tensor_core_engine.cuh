@@ -63,8 +63,6 @@ struct tensor_core_engine {
   template <int Run, bool Consistent = false>
   HEDDLE_DEVICE void compute(storage& shared, index_t b, index_t i, index_t j,
                              typename tile<Run>::distances& own) const {
-    const auto these = pairs.p[b].from(i, 0);
-    const auto those = pairs.q[b].from(j, 0);
     const split_points& side = thread_id() < rows ? p : q;
     const index_t point = (thread_id() < rows ? i : j) + thread_id() % rows;
     // A point past the last has products of 0, and is never inexact with a finite one.
@@ -76,14 +74,18 @@ struct tensor_core_engine {
       shared.corner[2] = j;
     }
     const bool tries = shared.tiles_to_skip == 0;
-    if (tries) expand(shared, b, i, j);
+    if (tries) {
+      expand(shared, b, i, j);
+    } else {
+      __syncthreads();
+    }
     if constexpr (Consistent) {
-      if (shared.inexact_count > 0) recompute_tile</*OnlyInexact=*/true>(shared, these, those);
+      if (shared.inexact_count > 0) recompute_tile</*OnlyInexact=*/true>(shared);
     } else if (!tries || shared.inexact_count > max_inexact_pairs) {
-      recompute_tile</*OnlyInexact=*/false>(shared, these, those);
+      recompute_tile</*OnlyInexact=*/false>(shared);
       if (thread_id() == 0) shared.tiles_to_skip = shared.tiles_to_skip == 0 ? backoff_tiles : shared.tiles_to_skip - 1;
     } else if (shared.inexact_count > 0) {
-      recompute_pairs(shared, these, those);
+      recompute_pairs(shared);
     }
     const auto load = [&](auto finish) {
 #pragma unroll
@@ -108,6 +110,13 @@ struct tensor_core_engine {
  private:
   using points = matrix<const typename Pairs::element>;
 
+  [[nodiscard]] HEDDLE_DEVICE points row_points(const storage& shared) const {
+    return pairs.p[shared.corner[0]].from(shared.corner[1], 0);
+  }
+  [[nodiscard]] HEDDLE_DEVICE points column_points(const storage& shared) const {
+    return pairs.q[shared.corner[0]].from(shared.corner[2], 0);
+  }
+
   /// If any of the tile's points may have taken a sum out of range, turns the sums into distances and returns true.
   HEDDLE_DEVICE bool finish_if_extreme([[maybe_unused]] storage& shared) const {
     if constexpr (may_need_rescaling<typename Pairs::metric_type>) {
@@ -124,8 +133,8 @@ struct tensor_core_engine {
   }
 
   __device__ __noinline__ void finish_with_rescaling(storage& shared) const {
-    const points these = pairs.p[shared.corner[0]].from(shared.corner[1], 0);
-    const points those = pairs.q[shared.corner[0]].from(shared.corner[2], 0);
+    const points these = row_points(shared);
+    const points those = column_points(shared);
     const int column = thread_id() % columns;
 #pragma unroll 1
     for (int row = thread_id() / columns; row < rows; row += distance_threads / columns) {
@@ -159,7 +168,7 @@ struct tensor_core_engine {
     for (int r = 0; r < height; ++r) {
       marks |= std::uint64_t{may_be_inexact(shared, top + r, column, shared.later.sums[top + r][column])} << r;
     }
-    const index_t left = j + column < q.count ? p.count - i - top : 0;
+    const index_t left = shared.corner[2] + column < q.count ? p.count - shared.corner[1] - top : 0;
     if (left < height) marks &= (std::uint64_t{1} << larger<index_t>(left, 0)) - 1;
     int place = marks != 0 ? atomicAdd(&shared.inexact_count, __popcll(marks)) : 0;
     for (; marks != 0 && place < max_inexact_pairs; marks &= marks - 1) {
@@ -186,7 +195,9 @@ struct tensor_core_engine {
   }
 
   /// Eight lanes take a pair. Their sums are in double, whose error does not grow with the dimensions.
-  static HEDDLE_DEVICE void recompute_pairs(storage& shared, const points& these, const points& those) {
+  HEDDLE_DEVICE void recompute_pairs(storage& shared) const {
+    const points these = row_points(shared);
+    const points those = column_points(shared);
     constexpr int lanes = 8;
     constexpr int at_once = 16;
 #pragma unroll 1
@@ -219,10 +230,10 @@ struct tensor_core_engine {
   }
 
   template <bool OnlyInexact>
-  HEDDLE_DEVICE void recompute_tile(storage& shared, const points& these, const points& those) const {
+  HEDDLE_DEVICE void recompute_tile(storage& shared) const {
     using direct = tile<4>;
     direct::distances own;
-    direct::compute(shared.later.direct, these, those, terms{}, own);
+    direct::compute(shared.later.direct, row_points(shared), column_points(shared), terms{}, own);
 #pragma unroll
     for (int r = 0; r < direct::own_rows; ++r) {
       float* to = &shared.later.sums[direct::row(r)][direct::column(0)];
