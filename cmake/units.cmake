@@ -17,6 +17,7 @@ endfunction()
 function(heddle_allow_quick_build host_level)
   if(HEDDLE_QUICK_BUILD)
     add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--Ofast-compile=max>")
+    add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wno-maybe-uninitialized>")  # false alarms in CUB at -O1
     set(CMAKE_CUDA_FLAGS_RELEASE "-O${host_level} -DNDEBUG" PARENT_SCOPE)
   endif()
 endfunction()

@@ -155,7 +155,7 @@ class distance_tile {
   /// It has a barrier.
   template <class P, class Q>
   static HEDDLE_DEVICE bool has_extremes(const P& these, const Q& those) {
-    // The fences keep this rare code's addresses out of the registers of the loops around it.
+    // The fence keeps this rare code's addresses out of the registers of the loops around it.
     int id = detail::thread_id();
     detail::fence_registers(id);
     detail::extreme_finder<Real> finder;

@@ -27,11 +27,7 @@ inline constexpr bool returns_value<std::enable_if_t<!std::is_void_v<std::invoke
 
 /// Whether an executor can call a function with such arguments, and get a value. One that was left out will do.
 template <class Executor, class Function, class... Arguments>
-constexpr bool is_callable() {
-#if defined(__clang__) && defined(__CUDA__)
-  // Tools built on clang's own CUDA mode, such as clang-tidy, hide __device__ functions from type traits.
-  if constexpr (std::is_same_v<Executor, gpu>) return true;
-#endif
+constexpr bool is_seen_to_be_callable() {
   // The host compiler gets a stand-in for a __device__ lambda, whose call operator is not const.
   using callee = std::conditional_t<is_device_lambda<Function>(), Function&, const Function&>;
   if constexpr (is_device_lambda<Function>() && !std::is_same_v<Executor, gpu>) {
@@ -41,6 +37,16 @@ constexpr bool is_callable() {
   } else {
     return returns_value<void, callee, Arguments...>;
   }
+}
+
+/// The same, but it gives the benefit of the doubt in clang's own CUDA mode, which clang-tidy uses. That hides
+/// __device__ functions from type traits.
+template <class Executor, class Function, class... Arguments>
+constexpr bool is_callable() {
+#if defined(__clang__) && defined(__CUDA__)
+  if constexpr (std::is_same_v<Executor, gpu>) return true;
+#endif
+  return is_seen_to_be_callable<Executor, Function, Arguments...>();
 }
 
 /// The same for a function that takes one more index_t at the front if the call has heads, or a batch.

@@ -85,6 +85,6 @@ auto bind_scale(call& call, const gcn_norm<Rows, Columns>& scale, const argument
 template <class Option>
 inline constexpr bool has_key<any_edge_scale, Option> =
     has_key<edge_values<absent>, Option> || has_key<gcn_norm<absent>, Option> ||
-    (!is_absent<Option> && is_callable<gpu, Option, index_t, index_t, index_t>());
+    (!is_absent<Option> && is_seen_to_be_callable<gpu, Option, index_t, index_t, index_t>());
 
 }  // namespace heddle::detail
