@@ -2,8 +2,7 @@
 
 #include <heddle/core/precision.cuh>
 #include <heddle/core/wrapper.cuh>
-#include <heddle/detail/gated_linear/arguments.cuh>
-#include <heddle/detail/gated_linear/launch.cuh>
+#include <heddle/detail/gated_linear/call.cuh>
 #include <heddle/functors/activation.cuh>
 #include <heddle/functors/layers.cuh>
 
@@ -32,31 +31,15 @@ static detail::result_t<Options...> gated_linear(const Executor& on, const X& x,
   static_assert(activation_fits, "heddle::gated_linear: an activation must take (Real gate)" HEDDLE_ON_THE_EXECUTOR);
 
   context_t<Executor> call(on, "gated_linear");
-  const argument in("x", x);
-  const argument out("y", y);
-  const argument masks("mask", find_values<mask>(options...));
-  const norm_arguments<T> n("gamma", "beta", norm);
-  const layer_arguments<T> v("w", "b", value);
-  const layer_arguments<T> g("w_gate", "b_gate", gating);
-  const index_t outputs = v.weight.extents[0];
-  n.require_width(call, in.extents[-1], in);
-  v.require_shape(call, outputs, in.extents[-1], in);
-  g.require_shape(call, outputs, in.extents[-1], v.weight);
-  call.require_shape(out, in.extents.with(-1, outputs), in, " and ", v.weight);
-  call.require_shape(masks, in.extents.without(-1), in);
-
   if constexpr (activation_fits) {
-    if (call.admit({in, n.gamma, n.beta, v.weight, v.bias, g.weight, g.bias, masks}, {out}) && out.has_elements()) {
-      auto function = value_or(find_function<activation>(options...), sigmoid{});
-      using problem = gated_problem<T, arithmetic_t<T, Options...>, row_set<const T>, absent, row_set<value_t<Y>>,
-                                    decltype(function)>;
-      const index_t rows = in.extents.without(-1).size();
-      const problem only{
-          {0, rows, rows}, {as_rows<const T>(in), n.fold()}, {}, v.fold(), g.fold(), function, row_mask<T>(masks),
-          false,           as_rows<value_t<Y>>(out)};
-      run_gated_linear<static_last_extent<X>>(call, cuda::std::array<problem, 1>{only},
-                                              find_option<any_tile>(options...));
-    }
+    const gated_arguments<T> given{{"x", x},
+                                   {"gamma", "beta", norm},
+                                   {"w", "b", value},
+                                   {"w_gate", "b_gate", gating},
+                                   {"mask", find_values<mask>(options...)},
+                                   {"y", y}};
+    check_and_run<arithmetic_t<T, Options...>, value_t<Y>, static_last_extent<X>>(
+        call, given, value_or(find_function<activation>(options...), sigmoid{}), find_option<any_tile>(options...));
   }
   return conclude<Options...>(call.outcome());
 }

@@ -2,7 +2,7 @@
 
 // Needs cuBLASLt: link the CMake target heddle::cublas, or -lcublasLt.
 
-#include <heddle/detail/triangle_update/launch.cuh>
+#include <heddle/detail/triangle_update/call.cuh>
 #include <heddle/functors/planes.cuh>
 #include <heddle/gated_linear.cuh>
 
@@ -77,55 +77,22 @@ static detail::result_t<Options...> triangle_update(const Executor& on, directio
       "heddle::triangle_update: the mask must be a view one rank below z, of bool or a type that goes with z's");
 
   context_t<Executor> call(on, "triangle_update");
-  const argument in("z", z);
-  const argument result("y", y);
-  const argument masks("mask", find_values<mask>(options...));
-  const norm_arguments<T> norm_in("norm_in.gamma", "norm_in.beta", weights.norm_in);
-  const norm_arguments<T> norm_out("norm_out.gamma", "norm_out.beta", weights.norm_out);
-  const layer_arguments<T> a("a.weight", "a.bias", weights.a);
-  const layer_arguments<T> a_gate("a_gate.weight", "a_gate.bias", weights.a_gate);
-  const layer_arguments<T> b("b.weight", "b.bias", weights.b);
-  const layer_arguments<T> b_gate("b_gate.weight", "b_gate.bias", weights.b_gate);
-  const layer_arguments<T> out("out.weight", "out.bias", weights.out);
-  const layer_arguments<T> out_gate("out_gate.weight", "out_gate.bias", weights.out_gate);
-  const index_t channels = in.extents[-1];
-  const index_t hidden = a.weight.extents[0];
-
-  call.require(in.extents[-2] == in.extents[-3], in, " must have two equal extents before its channels");
-  call.require_shape(result, in.extents, in);
-  call.require_shape(masks, in.extents.without(-1), in);
-  norm_in.require_width(call, channels, in);
-  a.require_shape(call, hidden, channels, in);
-  for (const auto* layer : {&a_gate, &b, &b_gate}) layer->require_shape(call, hidden, channels, a.weight);
-  norm_out.require_width(call, hidden, a.weight);
-  out.require_shape(call, channels, hidden, a.weight);
-  out_gate.require_shape(call, channels, channels, in);
-
-  if (call.admit({in, masks, norm_in.gamma, norm_in.beta, a.weight, a.bias, a_gate.weight, a_gate.bias, b.weight,
-                  b.bias, b_gate.weight, b_gate.bias, norm_out.gamma, norm_out.beta, out.weight, out.bias,
-                  out_gate.weight, out_gate.bias},
-                 {result}, /*in_place=*/true) &&
-      result.has_elements()) {
-    const normed_rows<T> normed{as_rows<const T>(in), norm_in.fold()};
-    const normed_rows<T> raw{normed.x, {}};
-    const triangle_problem<T, value_t<Y>> problem{edges,
-                                                  rank_of<Z> == 4 ? in.extents[0] : 1,
-                                                  in.extents[-2],
-                                                  normed,
-                                                  has_option<gate_on_raw_input_t, Options...> ? raw : normed,
-                                                  a.fold(),
-                                                  a_gate.fold(),
-                                                  b.fold(),
-                                                  b_gate.fold(),
-                                                  out.fold(),
-                                                  out_gate.fold(),
-                                                  norm_out.fold(),
-                                                  row_mask<T>(masks),
-                                                  has_option<add_residual_t, Options...>,
-                                                  as_rows<value_t<Y>>(result)};
-    run_triangle_update<static_last_extent<Z>, arithmetic_t<T, Options...>>(call, problem,
-                                                                            find_option<any_tile>(options...));
-  }
+  const triangle_arguments<T> given{edges,
+                                    {"z", z},
+                                    {"norm_in.gamma", "norm_in.beta", weights.norm_in},
+                                    {"a.weight", "a.bias", weights.a},
+                                    {"a_gate.weight", "a_gate.bias", weights.a_gate},
+                                    {"b.weight", "b.bias", weights.b},
+                                    {"b_gate.weight", "b_gate.bias", weights.b_gate},
+                                    {"norm_out.gamma", "norm_out.beta", weights.norm_out},
+                                    {"out.weight", "out.bias", weights.out},
+                                    {"out_gate.weight", "out_gate.bias", weights.out_gate},
+                                    {"mask", find_values<mask>(options...)},
+                                    {"y", y},
+                                    has_option<gate_on_raw_input_t, Options...>,
+                                    has_option<add_residual_t, Options...>};
+  check_and_run<arithmetic_t<T, Options...>, value_t<Y>, static_last_extent<Z>>(call, given,
+                                                                                find_option<any_tile>(options...));
   return conclude<Options...>(call.outcome());
 }
 

@@ -22,6 +22,9 @@ struct norm_arguments {
   argument gamma, beta;
   double eps = 0;
 
+  norm_arguments(norm_kind kind, const argument& gamma, const argument& beta, double eps)
+      : kind(kind), gamma(gamma), beta(beta), eps(eps) {}
+
   template <class Gamma, class Beta>
   norm_arguments(const char* gamma_name, const char* beta_name, const layer_norm<Gamma, Beta>& norm)
       : kind(norm_kind::layer), gamma(gamma_name, norm.gamma), beta(beta_name, norm.beta), eps(norm.eps) {
@@ -55,6 +58,8 @@ struct norm_arguments {
 template <class T>
 struct layer_arguments {
   argument weight, bias;
+
+  layer_arguments(const argument& weight, const argument& bias) : weight(weight), bias(bias) {}
 
   template <template <class, class> class Layer, class Weight, class Bias>
   layer_arguments(const char* weight_name, const char* bias_name, const Layer<Weight, Bias>& layer)
