@@ -136,6 +136,15 @@ HEDDLE_TEST("a triclinic box goes past rounding the fractional coordinates", "[p
   CHECK(t.matches(pair.d, tensor({1, 1, 1}, 0.61867), {5e-6}));
 }
 
+TEST_CASE("a box wraps a difference to its shortest image", "[pairwise_distance]") {
+  float square[] = {3.5F, -2.25F, 40};
+  heddle::orthorhombic_box(2, 3).wrap(square);
+  CHECK(std::array{square[0], square[1], square[2]} == std::array{-0.5F, 0.75F, 40.F});
+  double skewed[] = {3.25, 2.5, -4};
+  box_of({{{2, 0, 0}, {1, 2, 0}, {0, 0, 4}}}).wrap(skewed);
+  CHECK(std::array{skewed[0], skewed[1], skewed[2]} == std::array{0.25, 0.5, 0.0});
+}
+
 HEDDLE_TEST("pairwise_distance refuses a metric that makes no sense", "[pairwise_distance][errors]") {
   trial t(on);
   const distance_problem<float> points(t, {1, 2, 2, 3});

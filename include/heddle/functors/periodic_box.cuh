@@ -55,6 +55,12 @@ class orthorhombic_box {
     return detail::root(squares);
   }
 
+  /// Replaces a difference by its shortest image.
+  template <class Real>
+  HEDDLE_HOST_DEVICE void wrap(Real (&difference)[3]) const {
+    for (int i = 0; i < 3; ++i) difference[i] = nearest_image(difference[i], i);
+  }
+
  private:
   double sides_[3] = {}, inverses_[3] = {};
   bool is_valid_;
@@ -90,7 +96,7 @@ struct lattice_moves {
   static constexpr Real min_squares = std::numeric_limits<Real>::min() * 0x1p16F;
   vector3<Real> steps[count], gauges[count];
 
-  [[nodiscard]] __host__ __device__ __noinline__ Real shortest_length(vector3<Real> v) const {
+  [[nodiscard]] HEDDLE_HOST_DEVICE vector3<Real> shortest(vector3<Real> v) const {
     const auto move = [&](int i) {
       const Real times = v.dot(gauges[i]);
       v = v.plus(steps[i], -std::rint(times));
@@ -104,6 +110,11 @@ struct lattice_moves {
       HEDDLE_UNROLL
       for (int i = 3; i < count; ++i) moved = move(i) || moved;
     }
+    return v;
+  }
+
+  [[nodiscard]] __host__ __device__ __noinline__ Real shortest_length(vector3<Real> v) const {
+    v = shortest(v);
     const Real squares = v.dot(v);
     return squares > min_squares && squares < infinity<Real> ? finite_root(squares) : rescaled_length(v.x, v.y, v.z);
   }
@@ -154,7 +165,19 @@ class triclinic_box {
     return in_double_.shortest_length({x, y, z});
   }
 
+  /// Replaces a difference, of float or double, by its shortest image.
+  template <class Real>
+  HEDDLE_HOST_DEVICE void wrap(Real (&difference)[3]) const {
+    const auto image = moves_in(Real{}).shortest({difference[0], difference[1], difference[2]});
+    difference[0] = image.x;
+    difference[1] = image.y;
+    difference[2] = image.z;
+  }
+
  private:
+  HEDDLE_HOST_DEVICE const detail::lattice_moves<float>& moves_in(float /*type*/) const { return in_float_; }
+  HEDDLE_HOST_DEVICE const detail::lattice_moves<double>& moves_in(double /*type*/) const { return in_double_; }
+
   /// Takes multiples of each edge from the others, which spares make_obtuse many small steps.
   static void shorten(vector (&base)[4]) {
     for (bool changed = true; changed;) {
