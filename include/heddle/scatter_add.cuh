@@ -3,6 +3,7 @@
 // It has a header of its own because CUB's sort is slow to compile.
 
 #include <heddle/detail/scatter_add/launch.cuh>
+#include <heddle/detail/scatter_add/tiny.cuh>
 #include <heddle/functors/edge_lists.cuh>
 #include <heddle/functors/index_rule.cuh>
 #include <heddle/spmm.cuh>
@@ -42,9 +43,10 @@ static detail::result_t<Options...> scatter_add(const Executor& on, const X& x, 
     auto folded = fold_indices<Indices>(indices, axis);
     const index_rule rule{to.length, negative_rule<Options...>(), call.faults(reporter::scatter_add)};
     [[maybe_unused]] bool is_done = false;
+    if constexpr (on_gpu) is_done = try_tiny_scatter(call, from, folded, rule, to);
     if constexpr (rank_of<Indices> == 1) {
-      is_done = scatter_slices<rank_of<X> == 1 ? 1 : static_last_extent<X>, on_gpu>(
-          call, from, to, slice_edges<value_t<Indices>>{folded, rule});
+      is_done = is_done || scatter_slices<rank_of<X> == 1 ? 1 : static_last_extent<X>, on_gpu>(
+                               call, from, to, slice_edges<value_t<Indices>>{folded, rule});
     }
     // The slices of a vector or a matrix always make one product.
     if constexpr (rank_of<Indices> > 1 || rank_of<X> > 2) {

@@ -6,9 +6,10 @@
 namespace test {
 namespace {
 
-/// [outer, length, inner] of x, and y's length: rows; columns; a few products; too many; a hub; nothing.
-const std::vector<shape> scatter_shapes{{1, 300, 16, 40}, {37, 50, 1, 9},   {3, 20, 7, 30},
-                                        {70, 6, 66, 4},   {1, 40000, 4, 3}, {2, 0, 3, 5}};
+/// [outer, length, inner] of x, and y's length: rows; columns; a few products; too many; a hub; nothing; two that
+/// are too small to sort.
+const std::vector<shape> scatter_shapes{{1, 300, 16, 40}, {37, 257, 1, 9}, {3, 260, 7, 30}, {66, 64, 65, 64},
+                                        {1, 40000, 4, 3}, {2, 0, 3, 5},    {37, 256, 1, 9}, {3, 20, 7, 30}};
 
 scenario scatter_scenario(index_t length) {
   return {scratch::some,
@@ -21,7 +22,7 @@ scenario scatter_scenario(index_t length) {
           false, /*updates_in_place=*/true};
 }
 
-const scenarios scatter_scenarios{scatter_scenario(50), scatter_scenario(20000)};
+const scenarios scatter_scenarios{scatter_scenario(300), scatter_scenario(20000)};
 
 template <class T, std::size_t IndexRank, class Executor>
 void check_scatter(const Executor& on) {
@@ -46,7 +47,7 @@ HEDDLE_TEST_PROMISES("scatter_add", scatter_scenarios)
 HEDDLE_TYPED_TEST("scatter_add adds slices along any axis", "[scatter_add]", float, half) { check_scatter<T, 1>(on); }
 
 HEDDLE_TEST("scatter_add adds a matrix's rows or columns in any layout", "[scatter_add]") {
-  for (const shape& extents : {shape{100, 70}, {1, 70}, {100, 1}}) {
+  for (const shape& extents : {shape{300, 70}, {70, 300}, {1, 300}, {300, 1}}) {
     for (const int axis : {0, 1}) {
       trial t(on, storage::mixed);
       shape target = extents;
@@ -77,6 +78,17 @@ HEDDLE_TEST("scatter_add treats negative and bad indices as gather does", "[scat
   CHECK(t.matches(y, list({10, 35, 32}), exactly));
   const auto nowhere = heddle::view(y.data_handle(), 0);
   CHECK(reports_bad_data(on, [&] { heddle::scatter_add(on, x, index, nowhere, 0); }, {"scatter_add: index["}));
+}
+
+HEDDLE_TEST("scatter_add leaves out a bad index among many", "[scatter_add][bad_data]") {
+  trial t(on);
+  const auto x = t.input<float, 1>("x", tabulate({1000}, [](index_t) { return 1; }));
+  const auto index = t.input<int, 1>("index", tabulate({1000}, [](index_t j) { return j == 7 ? -1 : j % 2; }));
+  const auto y = t.in_out<float, 1>("y", list({0, 0}));
+  CHECK(reports_bad_data(on, [&] { heddle::scatter_add(on, x, index, y, 0); }, {"scatter_add: index[7]"}));
+  CHECK(t.matches(y, list({500, 499}), exactly));
+  heddle::scatter_add(on, x, index, y, 0, heddle::wrap_negative);
+  CHECK(t.matches(y, list({1000, 999}), exactly));
 }
 
 }  // namespace test
