@@ -1,48 +1,68 @@
 #include <heddle/cholesky.cuh>
-#include <heddle/gaussian_mixture.cuh>
 
 #include "glue.cuh"
 
 namespace heddle_torch {
 namespace {
 
-std::tuple<Tensor, Tensor> cholesky(const Tensor& a) {
-  Tensor l = a.new_empty(a.sizes());
-  Tensor info;
-  dispatch<float, double>({a}, [&](auto on, auto element) {
-    with_rank<2>(a, [&](auto rank) {
-      using T = decltype(element);
-      constexpr int axes = decltype(rank)::value;
-      info = a.new_empty(shape_without(a, -2, 2), at::kInt);
-      heddle::cholesky(on, view<const T, axes>(a, "a"), view<T, axes>(l), view<int, axes - 2>(info));
-    });
+/// Calls run(on, T{}, rank, batched), where batched(x) merges the batch axes of x that a view has no room for.
+template <class Run>
+void on_batch(const Tensor& l, const optional_tensor& other, Run run) {
+  TORCH_CHECK(l.dim() >= 2, "heddle: a tensor is ", l.sizes(), " but must be [..., n, n]");
+  const auto batched = [&](const Tensor& x) { return l.dim() <= max_rank ? x : x.flatten(0, l.dim() - max_rank); };
+  dispatch<float, double>({l, other}, [&](auto on, auto element) {
+    with_rank<2>(batched(l), [&](auto rank) { run(on, element, rank, batched); });
+  });
+}
+
+std::tuple<Tensor, Tensor> cholesky(const Tensor& a, double shift, const optional_tensor& shifts) {
+  TORCH_CHECK(shift == 0 || !shifts, "heddle::cholesky: give one shift or a tensor of them, not both");
+  const Tensor l = a.new_empty(a.sizes());
+  const Tensor info = a.new_empty(a.sizes().slice(0, std::max<index_t>(a.dim() - 2, 0)), at::kInt);
+  on_batch(a, shifts, [&](auto on, auto element, auto rank, auto batched) {
+    using T = decltype(element);
+    constexpr int axes = decltype(rank)::value;
+    const auto factor = [&](auto by) {
+      heddle::cholesky(on, view<const T, axes>(batched(a), "a"), view<T, axes>(batched(l)),
+                       view<int, axes - 2>(batched(info)), heddle::diagonal_shift{by});
+    };
+    shifts ? factor(view<const T, axes - 2>(batched(*shifts), "shift")) : factor(shift);
   });
   return {l, info};
 }
 
-Tensor triangular_solve(const Tensor& l, const Tensor& b, bool transposed) {
+/// Calls run(on, l, b, x) with views, and returns x.
+template <class Run>
+Tensor solution(const Tensor& l, const Tensor& b, Run run) {
   Tensor x = b.new_empty(b.sizes());
-  dispatch<float, double>({l, b}, [&](auto on, auto element) {
-    with_rank<2>(l, [&](auto rank) {
-      using T = decltype(element);
-      constexpr int axes = decltype(rank)::value;
-      const auto solve = [&](auto... options) {
-        heddle::triangular_solve(on, view<const T, axes>(l, "l"), view<const T, axes>(b, "b"), view<T, axes>(x, "b"),
-                                 options...);
-      };
-      transposed ? solve(heddle::transposed) : solve();
-    });
+  on_batch(l, b, [&](auto on, auto element, auto rank, auto batched) {
+    using T = decltype(element);
+    constexpr int axes = decltype(rank)::value;
+    run(on, view<const T, axes>(batched(l), "l"), view<const T, axes>(batched(b), "b"), view<T, axes>(batched(x), "b"));
   });
   return x;
 }
 
-Tensor mixture_log_likelihood(const Tensor& points, const Tensor& weights, const Tensor& means, const Tensor& factors) {
-  Tensor y = points.new_empty({points.size(0)});
-  dispatch<float, double>({points, weights, means, factors}, [&](auto on, auto element) {
+Tensor triangular_solve(const Tensor& l, const Tensor& b, bool transposed) {
+  return solution(l, b, [&](auto... arguments) {
+    transposed ? heddle::triangular_solve(arguments..., heddle::transposed) : heddle::triangular_solve(arguments...);
+  });
+}
+
+Tensor cholesky_solve(const Tensor& l, const Tensor& b) {
+  return solution(l, b, [](auto... arguments) { heddle::cholesky_solve(arguments...); });
+}
+
+Tensor cholesky_inverse(const Tensor& l) {
+  return solution(l, l, [](auto on, auto factor, auto /*b*/, auto x) { heddle::cholesky_inverse(on, factor, x); });
+}
+
+Tensor cholesky_log_determinant(const Tensor& l) {
+  Tensor y = l.new_empty(l.sizes().slice(0, std::max<index_t>(l.dim() - 2, 0)));
+  on_batch(l, std::nullopt, [&](auto on, auto element, auto rank, auto batched) {
     using T = decltype(element);
-    const heddle::gaussian_mixture mixture{view<const T, 1>(weights, "weights"), view<const T, 2>(means, "means"),
-                                           view<const T, 3>(factors, "factors")};
-    heddle::mixture_log_likelihood(on, view<const T, 2>(points, "points"), mixture, view<T, 1>(y));
+    constexpr int axes = decltype(rank)::value;
+    heddle::cholesky_log_determinant(on, view<const T, axes>(batched(l), "l"), view<T, axes - 2>(batched(y)));
   });
   return y;
 }
@@ -50,10 +70,11 @@ Tensor mixture_log_likelihood(const Tensor& points, const Tensor& weights, const
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(heddle, library) {
-  define(library, "cholesky(Tensor a) -> (Tensor, Tensor)", cholesky);
+  define(library, "cholesky(Tensor a, float shift=0.0, Tensor? shifts=None) -> (Tensor, Tensor)", cholesky);
   define(library, "triangular_solve(Tensor l, Tensor b, bool transposed) -> Tensor", triangular_solve);
-  define(library, "mixture_log_likelihood(Tensor points, Tensor weights, Tensor means, Tensor factors) -> Tensor",
-         mixture_log_likelihood);
+  define(library, "cholesky_solve(Tensor l, Tensor b) -> Tensor", cholesky_solve);
+  define(library, "cholesky_inverse(Tensor l) -> Tensor", cholesky_inverse);
+  define(library, "cholesky_log_determinant(Tensor l) -> Tensor", cholesky_log_determinant);
 }
 
 }  // namespace heddle_torch

@@ -3,21 +3,35 @@
 namespace heddle_torch {
 namespace {
 
-Tensor gated_linear(const Tensor& x, const Tensor& gamma, const Tensor& beta, const Tensor& w, const optional_tensor& b,
-                    const Tensor& w_gate, const optional_tensor& b_gate, const optional_tensor& mask, double eps) {
+/// An activation that is chosen at run time, which spares two sets of kernels.
+struct named_activation {
+  bool is_gelu, is_silu;
+
+  explicit named_activation(std::string_view name) : is_gelu(name == "gelu"), is_silu(name == "silu") {
+    TORCH_CHECK(is_gelu || is_silu || name == "sigmoid", "heddle::gated_linear: the activation is '", name,
+                "' but must be 'sigmoid', 'silu' or 'gelu'");
+  }
+
+  template <class Real>
+  HEDDLE_HOST_DEVICE Real operator()(Real x) const {
+    return is_gelu ? heddle::gelu{}(x) : heddle::sigmoid{}(x) * (is_silu ? x : Real{1});
+  }
+};
+
+Tensor gated_linear(const Tensor& x, const optional_tensor& gamma, const optional_tensor& beta, const Tensor& w,
+                    const optional_tensor& b, const Tensor& w_gate, const optional_tensor& b_gate,
+                    const optional_tensor& mask, double eps, std::string_view norm, std::string_view activation,
+                    std::string_view precision) {
   Tensor y = x.new_empty(shape_with(x, -1, w.size(0)));
-  dispatch({x, gamma, beta, w, b, w_gate, b_gate, mask}, [&](auto on, auto element) {
+  dispatch({x}, [&](auto on, auto element) {
     using T = decltype(element);
-    with_layers<T>(gamma, [&](auto make) {
-      const auto norm = make.norm(gamma, beta, eps);
-      const auto value = make.linear(w, b);
-      const auto gate = make.gate(w_gate, b_gate);
-      with_rank<1>(x, [&](auto rank) {
-        constexpr int axes = decltype(rank)::value;
-        make.template with_mask<axes - 1>(mask, [&](auto... options) {
-          heddle::gated_linear(on, view<const T, axes>(x, "x"), norm, value, gate, view<T, axes>(y), options...);
-        });
-      });
+    layers<T> make(x);
+    const heddle::detail::gated_arguments<T> given{make.data(x, "x"), make.norm(norm, gamma, beta, eps),
+                                                   make.linear(w, b), make.linear(w_gate, b_gate),
+                                                   make.mask(mask),   make.data(y, "y")};
+    call_in_precision<T>(on, "gated_linear", precision, [&](auto& call, auto arithmetic) {
+      heddle::detail::check_and_run<decltype(arithmetic), T, -1>(call, given, named_activation(activation),
+                                                                 heddle::detail::absent{});
     });
   });
   return y;
@@ -27,8 +41,8 @@ Tensor gated_linear(const Tensor& x, const Tensor& gamma, const Tensor& beta, co
 
 TORCH_LIBRARY_FRAGMENT(heddle, library) {
   define(library,
-         "gated_linear(Tensor x, Tensor gamma, Tensor beta, Tensor w, Tensor? b, Tensor w_gate, Tensor? b_gate, "
-         "Tensor? mask, float eps) -> Tensor",
+         "gated_linear(Tensor x, Tensor? gamma, Tensor? beta, Tensor w, Tensor? b, Tensor w_gate, Tensor? b_gate, "
+         "Tensor? mask, float eps, str norm='layer', str activation='sigmoid', str precision='') -> Tensor",
          gated_linear);
 }
 

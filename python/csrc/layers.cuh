@@ -1,61 +1,90 @@
 #pragma once
 
+// The layers' operators choose among norms, masks and parameter types at run time, as the kernels do. So they build
+// the calls' type-erased arguments, where the public wrappers would need compiling for each combination.
+
 #include <heddle/gated_linear.cuh>
 
 #include "glue.cuh"
 
 namespace heddle_torch {
 
-/// Makes a call's layers from tensors, and keeps alive what it has to convert. Weights are T, and the other parameters
-/// are Parameter.
-template <class T, class Parameter>
+using heddle::detail::argument;
+
+/// Makes the arguments of a call on data of type T, and keeps alive what it has to convert.
+template <class T>
 class layers {
+  using real = heddle::accumulator_t<T>;
+
  public:
-  auto norm(const Tensor& gamma, const Tensor& beta, double eps) {
-    return heddle::layer_norm{parameters<1>(gamma, "gamma"), parameters<1>(beta, "beta"), eps};
+  explicit layers(const Tensor& x) : device_(x.device()), excess_axes_(std::max<index_t>(x.dim() - max_rank, 0)) {}
+
+  /// A tensor with x's leading axes.
+  template <class Element = T>
+  argument data(const Tensor& x, const char* name) {
+    return erased<Element>(excess_axes_ == 0 ? x : kept_.emplace_back(x.flatten(0, excess_axes_)), name);
   }
 
-  auto linear(const Tensor& weight, const optional_tensor& bias) {
-    const auto matrix = view<const T, 2>(weight, "a weight");
-    if (!bias && !zero_.defined()) zero_ = weight.new_zeros({}, dtype<Parameter>);
-    return heddle::linear{matrix, parameters<1>(bias ? *bias : zero_.expand({weight.size(0)}), "a bias")};
+  argument mask(const optional_tensor& m) {
+    if (!m) return {};
+    if (m->scalar_type() == at::kBool) return data<bool>(*m, "mask");
+    return m->scalar_type() == dtype<T> ? data(*m, "mask") : data<real>(kept_.emplace_back(m->to(dtype<real>)), "mask");
   }
 
-  auto gate(const Tensor& weight, const optional_tensor& bias) {
-    const auto layer = linear(weight, bias);
-    return heddle::gate{layer.weight, layer.bias};
+  heddle::detail::norm_arguments<T> norm(std::string_view name, const optional_tensor& gamma,
+                                         const optional_tensor& beta, double eps) {
+    using heddle::detail::norm_kind;
+    if (name == "none") return {norm_kind::none, {}, {}, 0};
+    TORCH_CHECK(name == "layer" || name == "rms", "heddle: a norm is '", name,
+                "' but must be 'layer', 'rms' or 'none'");
+    TORCH_CHECK(name == "layer" || !beta, "heddle: an RMSNorm has no bias");
+    TORCH_CHECK(eps >= 0, "heddle: a norm's eps must not be negative or NaN");
+    return {name == "rms" ? norm_kind::rms : norm_kind::layer, vector(gamma, "a norm's weight"),
+            vector(beta, "a norm's bias"), eps};
   }
 
-  /// Calls run(mask), or run() if there is none.
-  template <int Rank, class Run>
-  void with_mask(const optional_tensor& mask, Run run) {
-    if (!mask) {
-      run();
-    } else if (mask->scalar_type() == at::kBool) {
-      run(heddle::mask{view<const bool, Rank>(*mask, "mask")});
-    } else {
-      run(heddle::mask{parameters<Rank>(*mask, "mask")});
-    }
+  heddle::detail::layer_arguments<T> linear(const Tensor& weight, const optional_tensor& bias) {
+    TORCH_CHECK(weight.dim() == 2, "heddle: a weight is ", weight.sizes(), " but must have 2 axes");
+    return {erased<T>(weight, "a weight"), vector(bias, "a bias")};
   }
 
  private:
-  template <int Rank>
-  auto parameters(const Tensor& tensor, const char* name) {
-    return view<const Parameter, Rank>(kept_.emplace_back(tensor.to(dtype<Parameter>)), name);
+  template <class Element>
+  argument erased(const Tensor& x, const char* name) const {
+    TORCH_CHECK(x.device() == device_, "heddle: tensors must share a device, but are on ", device_, " and ",
+                x.device());
+    argument result;
+    with_rank<0>(x, [&](auto rank) { result = {name, view<const Element, decltype(rank)::value>(x, name)}; });
+    return result;
   }
 
+  argument vector(const optional_tensor& x, const char* name) {
+    if (!x) return {};
+    return x->scalar_type() == dtype<T> ? erased<T>(*x, name)
+                                        : erased<real>(kept_.emplace_back(x->to(dtype<real>)), name);
+  }
+
+  at::Device device_;
+  index_t excess_axes_;
   std::vector<Tensor> kept_;
-  Tensor zero_;
 };
 
-/// Calls visit(layers). With 16-bit data, the parameters are float unless `gamma` has the data's type.
-template <class T, class Visit>
-void with_layers(const Tensor& gamma, Visit visit) {
-  if (gamma.scalar_type() == dtype<T>) {
-    visit(layers<T, T>{});
+/// Calls run(call, Arithmetic{}) with a context of the executor, and throws its failure.
+template <class T, class Executor, class Run>
+void call_in_precision(const Executor& on, const char* name, std::string_view precision, Run run) {
+  heddle::detail::context_t<Executor> call(on, name);
+  TORCH_CHECK(precision.empty() || precision == "tf32" || precision == "f16" || precision == "bf16", "heddle::", name,
+              ": the precision is '", precision, "' but must be 'tf32', 'f16' or 'bf16'");
+  // Only the GPU rounds operands, and only float ones.
+  if constexpr (std::is_same_v<T, float> && std::is_same_v<Executor, heddle::gpu>) {
+    if (precision == "tf32") run(call, heddle::precision::tf32);
+    if (precision == "f16") run(call, __half{});
+    if (precision == "bf16") run(call, __nv_bfloat16{});
+    if (precision.empty()) run(call, T{});
   } else {
-    visit(layers<T, heddle::accumulator_t<T>>{});
+    run(call, T{});
   }
+  heddle::detail::conclude<>(call.outcome());
 }
 
 }  // namespace heddle_torch

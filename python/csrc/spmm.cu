@@ -1,20 +1,26 @@
 #include <heddle/spmm.cuh>
 
-#include "glue.cuh"
+#include "spmm.cuh"
 
 namespace heddle_torch {
 namespace {
 
-Tensor spmm(const Tensor& offsets, const Tensor& columns, const Tensor& x, const optional_tensor& values) {
-  Tensor y = empty_product(offsets, x);
+Tensor spmm(const Tensor& offsets, const Tensor& columns, const Tensor& x, const optional_tensor& values, bool mean,
+            for_gradient, for_gradient, for_gradient) {
+  Tensor y = empty_rows(offsets, x, "x");
+  if (values) check_values(*values, columns, x);
+  if (values && values->dim() > 1) {
+    spmm_with_heads(with_heads(y, values->dim()), offsets, columns, with_heads(x, values->dim()), as_matrix(*values),
+                    mean);
+    return y;
+  }
   dispatch({x, offsets, columns, values}, [&](auto on, auto element) {
     using T = decltype(element);
-    using real = heddle::accumulator_t<T>;
-    // A broadcast 1 spares the kernels of another scale.
-    const Tensor scales = values ? values->to(dtype<real>) : x.new_ones({}, dtype<real>).expand(columns.sizes());
-    with_pattern(offsets, columns, [&](auto pattern) {
-      heddle::spmm(on, pattern, view<const T, 2>(x, "x"), view<T, 2>(y),
-                   heddle::edge_values{view<const real, 1>(scales, "values")});
+    using scale = value_or_one<heddle::accumulator_t<T>>;
+    const Tensor wide = values ? values->to(dtype<heddle::accumulator_t<T>>) : Tensor();
+    with_pattern<T>(offsets, columns, [&](auto pattern) {
+      heddle::spmm(on, pattern, view<const T, 2>(as_matrix(x), "x"), view<T, 2>(as_matrix(y)),
+                   values ? scale(wide) : scale(), mean_if(mean, pattern.offsets));
     });
   });
   return y;
@@ -23,7 +29,10 @@ Tensor spmm(const Tensor& offsets, const Tensor& columns, const Tensor& x, const
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(heddle, library) {
-  define(library, "spmm(Tensor offsets, Tensor columns, Tensor x, Tensor? values) -> Tensor", spmm);
+  define(library,
+         "spmm(Tensor offsets, Tensor columns, Tensor x, Tensor? values, bool mean=False, " HEDDLE_TRANSPOSE
+         ") -> Tensor",
+         spmm);
 }
 
 }  // namespace heddle_torch

@@ -3,10 +3,26 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import heddle_torch
 
 ROOT = Path(__file__).resolve().parents[2]
+
+
+def calls_of(run):
+    """The calls of our operators that run() makes, as a list of each operator's arguments."""
+    calls = {}
+
+    class Recorder(TorchDispatchMode):
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            if op.namespace == "heddle":
+                calls.setdefault(op, []).append(args)
+            return op(*args, **(kwargs or {}))
+
+    with Recorder():
+        run()
+    return calls
 
 
 def require_gpu():

@@ -1,7 +1,11 @@
 """The same computations in plain PyTorch."""
 
+import math
+from itertools import pairwise
+
 import torch
 from torch import nn
+from torch.nn import functional
 
 
 def random_graph(rows, columns, mean_degree, dtype=torch.int64):
@@ -15,9 +19,64 @@ def rows_of(offsets):
     return torch.repeat_interleave(offsets.diff().long())
 
 
-def spmm(offsets, columns, x, values=None):
-    terms = x[columns] if values is None else x[columns] * values[:, None]
-    return x.new_zeros(len(offsets) - 1, x.shape[1]).index_add(0, rows_of(offsets), terms)
+def spmm(offsets, columns, x, values=None, reduce="sum"):
+    terms = (
+        x[columns] if values is None else x[columns] * values.reshape(values.shape + (1,) * (x.dim() - values.dim()))
+    )
+    bounds = offsets.tolist()
+    if reduce == "sum":
+        return x.new_zeros(len(offsets) - 1, *x.shape[1:]).index_add(0, rows_of(offsets), terms)
+    fold = {"mean": torch.mean, "max": torch.amax, "min": torch.amin}[reduce]
+    return torch.stack([fold(terms[a:b], 0) if a < b else x.new_zeros(x.shape[1:]) for a, b in pairwise(bounds)])
+
+
+def sddmm(offsets, columns, p, q):
+    return (p[rows_of(offsets)] * q[columns]).sum(-1)
+
+
+def edge_softmax(offsets, scores):
+    return torch.cat([row.softmax(0) for row in scores.split(offsets.diff().tolist())])
+
+
+def edge_logsumexp(offsets, scores):
+    return torch.stack([row.logsumexp(0) for row in scores.split(offsets.diff().tolist())])
+
+
+def gcn_conv(edge_index, x):
+    """What PyG's GCNConv does after its linear layer, by a dense matrix."""
+    links = x.new_zeros(len(x), len(x)).index_put(tuple(edge_index.flip(0)), x.new_ones(()), accumulate=True)
+    scales = links.fill_diagonal_(1).sum(1).rsqrt()
+    return scales[:, None] * links * scales @ x
+
+
+def mixture_terms(points, weights, means, factors):
+    whitened = torch.linalg.solve_triangular(factors, (points[..., None, :] - means)[..., None], upper=False)
+    normalisers = factors.diagonal(0, 1, 2).log().sum(1) + means.shape[1] * math.log(2 * math.pi) / 2
+    return weights.log() - normalisers - whitened.square().sum((-2, -1)) / 2
+
+
+def em_step(points, weights, means, factors, sample_weights, regularization):
+    terms = mixture_terms(points, weights, means, factors)
+    shares = terms.softmax(1) * sample_weights[:, None]
+    centres = shares.T @ points / shares.sum(0)[:, None]
+    covariances = torch.stack([points.T.cov(correction=0, aweights=each) for each in shares.T])
+    factors = torch.linalg.cholesky(covariances + regularization * torch.eye(points.shape[1], dtype=points.dtype))
+    return shares.sum(0) / shares.sum(), centres, factors, terms.logsumexp(1) @ sample_weights
+
+
+def gaps(p, q):
+    return p[..., :, None, :] - q[..., None, :, :]
+
+
+def cosine_distances(p, q):
+    return 1 - functional.normalize(p, dim=-1) @ functional.normalize(q, dim=-1).mT
+
+
+def periodic_distances(p, q, edges):
+    """Tries every image within four cells."""
+    edges = p.new_tensor(edges)
+    steps = torch.cartesian_prod(*[torch.arange(-4, 5, dtype=p.dtype)] * len(edges)).view(-1, len(edges)) @ edges
+    return (gaps(p, q)[..., None, :] + steps).norm(dim=-1).amin(-1)
 
 
 def gcn_aggregate(offsets, columns, x, degrees, column_degrees=None):
@@ -26,7 +85,7 @@ def gcn_aggregate(offsets, columns, x, degrees, column_degrees=None):
 
 
 def distances(p, q, eps=0.0):
-    return ((p[..., :, None, :] - q[..., None, :, :]).square().sum(-1) + eps).sqrt()
+    return (gaps(p, q).square().sum(-1) + eps).sqrt()
 
 
 class Permute(nn.Module):

@@ -1,44 +1,52 @@
 import pytest
 import torch
-from cases import CASES, converted, with_gradients
+from cases import CASES, DIFFERENTIABLE, converted, with_gradients
+from conftest import calls_of
 from torch.testing import assert_close
-from torch.utils._python_dispatch import TorchDispatchMode
 
 import heddle_torch as heddle
 
 
-class Recorder(TorchDispatchMode):
-    """Keeps the first call of each of our operators."""
+def on_integers():
+    offsets, columns, order = heddle.coo_to_csr(torch.tensor([0, 1, 1, 3]).int(), torch.tensor([1, 3, 0, 2]), 5)
+    heddle.count_degrees(offsets, columns, 4)
+    heddle.mixture_labels(*CASES["mixture"].make())
 
-    def __init__(self):
-        super().__init__()
-        self.calls = {}
 
-    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
-        if op.namespace == "heddle":
-            self.calls.setdefault(op, args)
-        return op(*args, **(kwargs or {}))
+def in_both_directions(case):
+    y = case.ours(*with_gradients(case))
+    if case.differentiable:
+        y.backward(torch.ones_like(y))
+
+
+def opcheck(op, arguments):
+    assert set(torch.library.opcheck(op, arguments).values()) == {"SUCCESS"}
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_opcheck(device, name):
     case = CASES[name]
-    with Recorder() as recorder:
-        case.ours(*with_gradients(case))
-    ((op, arguments),) = recorder.calls.items()
-    assert set(torch.library.opcheck(op, arguments).values()) == {"SUCCESS"}
+    calls = calls_of(lambda: case.ours(*with_gradients(case)))
+    assert calls
+    for op, arguments in calls.items():
+        opcheck(op, arguments[0])
 
 
-def test_opcheck_of_the_remaining_operators(device):
-    ops = torch.ops.heddle
-    first, second = torch.tensor([0, 1, 1, 3], dtype=torch.int32), torch.tensor([1, 3, 0, 2])
-    points = torch.randn(2, 4, 4)
-    for op, arguments in [
-        (ops.coo_to_csr, (first, second, 5)),
-        (ops.csr_transpose, (first, second, 5)),
-        (ops.weighted_differences, (points, points, points)),
-    ]:
-        assert set(torch.library.opcheck(op, arguments).values()) == {"SUCCESS"}
+def test_opcheck_of_all_other_operators(device):
+    forward = calls_of(lambda: [case.ours(*case.make()) for case in CASES.values()])
+    every = calls_of(lambda: [on_integers(), *map(in_both_directions, CASES.values())])
+    names = {name for name in torch._C._dispatch_get_all_op_names() if name.startswith("heddle::")}
+    assert names - {op.name() for op in every} == {"heddle::check", "heddle::missing_gradient"}
+    for op in every.keys() - forward.keys():
+        opcheck(op, every[op][0])
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_traces_whole(name):
+    case = CASES[name]
+    torch.compiler.reset()
+    tensors = case.make()
+    assert torch.equal(torch.compile(case.ours, backend="eager", fullgraph=True)(*tensors), case.ours(*tensors))
 
 
 def model(x, index):
@@ -54,11 +62,18 @@ def test_compiles_whole_with_gradients_and_changing_sizes(device):
         assert_close((found, torch.autograd.grad(found, x)), (expected, torch.autograd.grad(expected, x)))
 
 
-@torch.no_grad()
-def test_compiles_a_module(device):
-    module = heddle.nn.TriangleUpdate(16, 8, "incoming")
-    z = torch.randn(5, 5, 16)
-    assert_close(torch.compile(module, backend="aot_eager", fullgraph=True)(z), module(z))
+def test_compiles_a_module_in_both_directions(device):
+    module, z = heddle.nn.TriangleUpdate(16, 8, "incoming"), torch.randn(5, 5, 16)
+    found = torch.compile(module, backend="aot_eager", fullgraph=True)(z)
+    assert_close(*[(y, torch.autograd.grad(y.sum(), list(module.parameters()))) for y in (found, module(z))])
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_exports_a_module_as_one_operator(strict):
+    module, z = heddle.nn.TriangleUpdate(16, 8, "incoming"), torch.randn(5, 5, 16)
+    program = torch.export.export(module, (z,), strict=strict)
+    assert "heddle.triangle_update" in str(program.graph)
+    assert torch.equal(program.module()(z), module(z))
 
 
 def test_compiles_into_cuda_graphs(gpu):
@@ -81,3 +96,20 @@ def test_replays_in_a_cuda_graph(gpu, name):
             each.mul_(1.5)
     graph.replay()
     assert torch.equal(found, case.ours(*tensors))
+
+
+@pytest.mark.parametrize("name", DIFFERENTIABLE)
+def test_a_backward_pass_replays_in_a_cuda_graph(gpu, name):
+    def gradients():
+        tensors = [each.detach().requires_grad_(place in case.differentiable) for place, each in enumerate(given)]
+        return torch.autograd.grad(case.ours(*tensors).sin().sum(), [tensors[place] for place in case.differentiable])
+
+    case = CASES[name]
+    given = converted(case.make(), torch.float32)
+    gradients()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        found = gradients()
+    given[case.differentiable[0]].mul_(1.5)
+    graph.replay()
+    assert_close(found, gradients())

@@ -35,9 +35,9 @@ def test_a_gcn_learns_cora_as_in_plain_pytorch(device, data_file):
     known = (classes.cumsum(0) * classes).sum(1) <= 20
 
     degrees = links.sum(1)
-    offsets, columns, _ = heddle.coo_to_csr(*links.nonzero().T, len(links))
+    graph = heddle.Graph((cites + cites.T).nonzero().T, len(links), self_loops=True)
     normalised = (links / (degrees[:, None] * degrees).sqrt()).to_sparse()
-    ours = train(lambda h: heddle.gcn_aggregate(offsets, columns, h, degrees), x, labels, known)
+    ours = train(graph.gcn_aggregate, x, labels, known)
     theirs = train(lambda h: normalised @ h, x, labels, known)
     print(f"accuracy: {ours:.4f}, and {theirs:.4f} in plain PyTorch")
     assert theirs > 0.75

@@ -9,10 +9,10 @@ import heddle_torch as heddle
 
 @pytest.mark.parametrize("name", DIFFERENTIABLE)
 def test_gradcheck(device, name):
-    assert torch.autograd.gradcheck(CASES[name].ours, with_gradients(CASES[name]))
+    assert torch.autograd.gradcheck(CASES[name].ours, with_gradients(CASES[name]), check_forward_ad=True)
 
 
-@pytest.mark.parametrize("name", [name for name in DIFFERENTIABLE if not name.startswith("euclidean")])
+@pytest.mark.parametrize("name", DIFFERENTIABLE)
 def test_second_derivatives(device, name):
     assert torch.autograd.gradgradcheck(CASES[name].ours, with_gradients(CASES[name]), fast_mode=True)
 
@@ -61,12 +61,35 @@ def test_a_fully_masked_logsumexp_has_a_gradient_of_zero(device):
     assert_close(torch.autograd.grad(heddle.logsumexp(x, 1), x, torch.ones(2))[0], torch.zeros(2, 3))
 
 
+def test_missing_neighbours_and_weightless_components_leave_gradients_finite(device):
+    p, q = normal(3, 2).requires_grad_(), normal(2, 2).requires_grad_()
+    for metric in ("euclidean", "cosine"):
+        distances, indices = heddle.nearest_neighbors(p, q, 4, metric)
+        expected = torch.autograd.grad(heddle.pairwise_distance(p, q, metric).sum(), (p, q))
+        assert_close(torch.autograd.grad(distances, (p, q), torch.ones_like(distances)), expected)
+        assert (indices[:, 2:] == -1).all()
+    weights = q.new_tensor([1, 0]).requires_grad_()
+    y = heddle.mixture_log_likelihood(p, weights, q, torch.eye(2).double().expand(2, 2, 2))
+    assert_close(torch.autograd.grad(y.sum(), (p, weights)), ((q[0] - p).detach(), q.new_tensor([3, 0])))
+
+
+def test_a_product_keeps_x_only_for_the_gradient_of_its_values(device):
+    offsets, columns = plain.random_graph(7, 9, 3)
+    x, values = normal(9, 2).requires_grad_(), normal(len(columns))
+    overwritten = x.clone()
+    y = heddle.spmm(offsets, columns, overwritten, values)
+    overwritten.zero_()
+    assert_close(torch.autograd.grad(y.sum(), x), torch.autograd.grad(plain.spmm(offsets, columns, x, values).sum(), x))
+
+
 @pytest.mark.parametrize("compiled", [False, True])
-@pytest.mark.parametrize("name", ["gated_linear", "triangle_update", "mixture", "manhattan"])
-def test_a_missing_gradient_raises_only_when_it_is_asked_for(device, name, compiled):
+@pytest.mark.parametrize(
+    ("name", "place", "subject"), [("em_step", 0, "mixture_update"), ("gcn_aggregate", 3, "degrees")]
+)
+def test_a_missing_gradient_raises_only_when_it_is_asked_for(device, name, place, subject, compiled):
     case = CASES[name]
-    tensors = case.make()
-    tensors[1].requires_grad_()
+    tensors = list(case.make())
+    tensors[place] = tensors[place].double().requires_grad_()
     y = (torch.compile(case.ours, backend="aot_eager", fullgraph=True) if compiled else case.ours)(*tensors)
-    with pytest.raises(NotImplementedError, match=f"no gradient for (the )?{name}"):
+    with pytest.raises(NotImplementedError, match=f"no gradient for .*{subject}"):
         y.sum().backward()

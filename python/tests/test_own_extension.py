@@ -6,6 +6,8 @@ from conftest import ROOT
 from torch.testing import assert_close
 from torch.utils import cpp_extension
 
+import heddle_torch as heddle
+
 SOURCE = ROOT / "python" / "rbf_kernel.cu"
 
 
@@ -14,7 +16,7 @@ def rbf_kernel():
     with pytest.MonkeyPatch.context() as patch:
         if not torch.cuda.is_available() and "TORCH_CUDA_ARCH_LIST" not in os.environ:
             patch.setenv("TORCH_CUDA_ARCH_LIST", "9.0")
-        cpp_extension.load("mine", [str(SOURCE)], extra_include_paths=[str(ROOT / "include")], is_python_module=False)
+        cpp_extension.load("mine", [str(SOURCE)], extra_include_paths=[heddle.get_include()], is_python_module=False)
     return torch.ops.mine.rbf_kernel
 
 

@@ -1,7 +1,7 @@
 import plain
 import pytest
 import torch
-from cases import CASES, converted
+from cases import CASES, converted, positive_definite
 from torch import nn
 from torch.testing import assert_close
 
@@ -52,6 +52,45 @@ def test_takes_broadcast_and_empty_tensors(device):
     no_edges = torch.zeros(3, dtype=torch.int64), torch.empty(0, dtype=torch.int64)
     assert_close(heddle.spmm(*no_edges, x), torch.zeros(2, 5))
     assert_close(heddle.cholesky(torch.empty(2, 0, 0))[1], torch.zeros(2, dtype=torch.int32))
+
+
+def test_takes_no_axes_and_very_many(device):
+    for shape in [(), (2, 1, 3, 2, 1, 2, 2, 3)]:
+        x = torch.randn(shape, requires_grad=True)
+        index = torch.zeros(shape, dtype=torch.int64)
+        for name, *arguments in [("logsumexp", -1, True), ("softmax", 0), ("log_softmax", -1)]:
+            results = [getattr(library, name)(x, *arguments) for library in (heddle, torch)]
+            assert_close(*[(y, torch.autograd.grad(y.sin().sum(), x)) for y in results])
+        assert_close(*[(y, torch.autograd.grad(y.sum(), x)) for y in (heddle.gather(x, index, 0), x.gather(0, index))])
+    assert_close(heddle.pairwise_distance(x, x[0] + 1), plain.distances(x, x[0] + 1))
+    a, b = positive_definite(2, 1, 3, 2, 2, 3, 3), torch.ones(3).double()
+    assert_close(heddle.cholesky_solve(heddle.cholesky(a)[0], b), torch.linalg.solve(a, b))
+    layers, z = plain.TriangleUpdate(3, 4, "incoming"), x.detach()
+    assert_close(heddle.triangle_update(z, layers, "incoming"), layers(z))
+
+
+def test_softmax_gives_float32_from_16_bits_without_rounding(device):
+    x = torch.randn(4, 50).bfloat16()
+    assert_close(heddle.softmax(x, 1, torch.float32), x.softmax(1, torch.float32))
+    assert_close(heddle.log_softmax(x, 1, dtype=torch.float64), x.log_softmax(1, torch.float64))
+
+
+def test_gives_indices_and_counts(device):
+    p, q = torch.randn(2, 6, 3), torch.randn(9, 3)
+    assert torch.equal(heddle.nearest_neighbors(p, q, 4)[1], plain.distances(p, q).argsort()[..., :4])
+    mixture = CASES["mixture"].make()
+    assert torch.equal(heddle.mixture_labels(*mixture), plain.mixture_terms(*mixture).argmax(-1))
+    assert heddle.invert_permutation(torch.tensor([2, 0, 1])).tolist() == [1, 2, 0]
+    offsets, columns = torch.tensor([0, 3, 3]), torch.tensor([1, 0, 1])
+    assert [each.tolist() for each in heddle.count_degrees(offsets, columns, 3)] == [[3, 0], [1, 2, 0]]
+    least = heddle.spmm_extreme(offsets, columns, torch.tensor([[5.0, 1], [2, 3]]), reduce="min")
+    assert [each.tolist() for each in least] == [[[2, 1], [0, 0]], [[0, 1], [-1, -1]]]
+
+
+def test_statistics_add_up_over_batches(device):
+    points, *mixture, _ = CASES["em_step"].make()
+    statistics = sum(heddle.mixture_statistics(part, *mixture) for part in points.split(15))
+    assert_close(heddle.mixture_update(statistics, *mixture), heddle.mixture_em_step(points, *mixture)[:3])
 
 
 def test_takes_a_lazily_negated_tensor(device):

@@ -1,40 +1,62 @@
 """Heddle's CUDA primitives as PyTorch operators, for CPU and CUDA tensors of any strides."""
 
-from . import _fakes, _gradients, nn  # noqa: F401  (the first two register themselves)
-from ._functions import (
-    cholesky,
-    coo_to_csr,
-    csr_transpose,
-    gated_linear,
-    gather,
-    gcn_aggregate,
-    logsumexp,
+from . import nn
+from ._cholesky import cholesky, cholesky_inverse, cholesky_log_determinant, cholesky_solve, triangular_solve
+from ._csr_format import coo_to_csr, count_degrees, csr_transpose
+from ._distances import nearest_neighbors, pairwise_distance, pairwise_logsumexp
+from ._edge_softmax import edge_logsumexp, edge_softmax
+from ._gated_linear import gated_linear
+from ._gather import gather, invert_permutation, scatter_add
+from ._graph import Graph
+from ._layers import LayerNormWeights, RMSNormWeights
+from ._library import get_include, synchronize
+from ._mixture import (
+    mixture_em_step,
+    mixture_labels,
     mixture_log_likelihood,
-    pairwise_distance,
-    scatter_add,
-    sddmm,
-    softmax,
-    spmm,
-    synchronize,
-    triangle_update,
-    triangular_solve,
+    mixture_responsibilities,
+    mixture_statistics,
+    mixture_update,
 )
+from ._softmax import log_softmax, logsumexp, softmax
+from ._sparse import gcn_aggregate, sddmm, spmm, spmm_extreme
+from ._triangle_update import triangle_update
 
 __all__ = [
+    "Graph",
+    "LayerNormWeights",
+    "RMSNormWeights",
     "cholesky",
+    "cholesky_inverse",
+    "cholesky_log_determinant",
+    "cholesky_solve",
     "coo_to_csr",
+    "count_degrees",
     "csr_transpose",
+    "edge_logsumexp",
+    "edge_softmax",
     "gated_linear",
     "gather",
     "gcn_aggregate",
+    "get_include",
+    "invert_permutation",
+    "log_softmax",
     "logsumexp",
+    "mixture_em_step",
+    "mixture_labels",
     "mixture_log_likelihood",
+    "mixture_responsibilities",
+    "mixture_statistics",
+    "mixture_update",
+    "nearest_neighbors",
     "nn",
     "pairwise_distance",
+    "pairwise_logsumexp",
     "scatter_add",
     "sddmm",
     "softmax",
     "spmm",
+    "spmm_extreme",
     "synchronize",
     "triangle_update",
     "triangular_solve",

@@ -5,7 +5,11 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from . import _functions as functions
+from ._distances import pairwise_distance
+from ._gated_linear import Precision
+from ._gather import gather
+from ._sparse import gcn_aggregate
+from ._triangle_update import triangle_update
 
 
 class Permute(nn.Module):
@@ -19,14 +23,14 @@ class Permute(nn.Module):
         self.register_buffer("perm", torch.randperm(size))
 
     def forward(self, x: Tensor) -> Tensor:
-        return functions.gather(x, self.perm, self.dim)
+        return gather(x, self.perm, self.dim)
 
 
 class GCNAggregation(nn.Module):
     """Sums each node's neighbours, each divided by the root of the two nodes' degrees."""
 
     def forward(self, offsets: Tensor, columns: Tensor, x: Tensor, degrees: Tensor) -> Tensor:
-        return functions.gcn_aggregate(offsets, columns, x, degrees)
+        return gcn_aggregate(offsets, columns, x, degrees)
 
 
 class PairwiseDistance(nn.Module):
@@ -37,11 +41,15 @@ class PairwiseDistance(nn.Module):
         self.eps = eps
 
     def forward(self, p: Tensor, q: Tensor | None = None) -> Tensor:
-        return functions.pairwise_distance(p, p if q is None else q, eps=self.eps)
+        return pairwise_distance(p, p if q is None else q, eps=self.eps)
 
 
 class TriangleUpdate(nn.Module):
-    """AlphaFold's triangle multiplicative update, for inference."""
+    """AlphaFold's triangle multiplicative update. The options are those of `triangle_update`."""
+
+    # For modules that were pickled without these.
+    add_residual = False
+    precision: Precision | None = None
 
     def __init__(
         self,
@@ -51,10 +59,14 @@ class TriangleUpdate(nn.Module):
         *,
         bias: bool = True,
         gate_on_raw_input: bool = False,
+        add_residual: bool = False,
+        precision: Precision | None = None,
     ) -> None:
         super().__init__()
         self.direction = direction
         self.gate_on_raw_input = gate_on_raw_input
+        self.add_residual = add_residual
+        self.precision = precision
         self.norm_in = nn.LayerNorm(channels)
         self.a = nn.Linear(channels, hidden, bias)
         self.a_gate = nn.Linear(channels, hidden, bias)
@@ -65,4 +77,12 @@ class TriangleUpdate(nn.Module):
         self.out_gate = nn.Linear(channels, channels, bias)
 
     def forward(self, z: Tensor, mask: Tensor | None = None) -> Tensor:
-        return functions.triangle_update(z, self, self.direction, mask, gate_on_raw_input=self.gate_on_raw_input)
+        return triangle_update(
+            z,
+            self,
+            self.direction,
+            mask,
+            gate_on_raw_input=self.gate_on_raw_input,
+            add_residual=self.add_residual,
+            precision=self.precision,
+        )

@@ -1,21 +1,9 @@
 #include <heddle/csr_format.cuh>
-#include <heddle/sddmm.cuh>
 
-#include "glue.cuh"
+#include "sparse.cuh"
 
 namespace heddle_torch {
 namespace {
-
-Tensor sddmm(const Tensor& offsets, const Tensor& columns, const Tensor& p, const Tensor& q) {
-  Tensor scores = p.new_zeros(columns.sizes());  // an edge that no row uses is not written
-  dispatch({p, q, offsets, columns}, [&](auto on, auto element) {
-    using T = decltype(element);
-    with_pattern(offsets, columns, [&](auto pattern) {
-      heddle::sddmm(on, pattern, view<const T, 2>(p, "p"), view<const T, 2>(q, "q"), view<T, 1>(scores, "columns"));
-    });
-  });
-  return scores;
-}
 
 /// The offsets, columns and edge order that sort(on, first, second, result, order) writes.
 template <class Sort>
@@ -49,13 +37,25 @@ std::tuple<Tensor, Tensor, Tensor> csr_transpose(const Tensor& offsets, const Te
                       });
 }
 
+std::tuple<Tensor, Tensor> count_degrees(const Tensor& offsets, const Tensor& columns, index_t column_count) {
+  const Tensor of_rows = offsets.new_empty({std::max<index_t>(offsets.numel() - 1, 0)}, at::kLong);
+  const Tensor of_columns = of_rows.new_empty({column_count});
+  dispatch<int, index_t>({offsets, columns}, [&](auto on, auto /*index*/) {
+    with_indices(offsets, "offsets", columns, "columns", [&](auto these, auto those) {
+      heddle::count_degrees(on, heddle::csr{these, those}, view<index_t, 1>(of_rows), view<index_t, 1>(of_columns));
+    });
+  });
+  return {of_rows, of_columns};
+}
+
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(heddle, library) {
-  define(library, "sddmm(Tensor offsets, Tensor columns, Tensor p, Tensor q) -> Tensor", sddmm);
   define(library, "coo_to_csr(Tensor rows, Tensor columns, SymInt row_count) -> (Tensor, Tensor, Tensor)", coo_to_csr);
   define(library, "csr_transpose(Tensor offsets, Tensor columns, SymInt column_count) -> (Tensor, Tensor, Tensor)",
          csr_transpose);
+  define(library, "count_degrees(Tensor offsets, Tensor columns, SymInt column_count) -> (Tensor, Tensor)",
+         count_degrees);
 }
 
 }  // namespace heddle_torch
