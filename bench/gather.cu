@@ -2,7 +2,6 @@
 
 #include "peers/peers.hpp"
 #include "support/indices.cuh"
-#include "support/sweep.hpp"
 #include "support/workload.cuh"
 #include "workloads.hpp"
 
@@ -54,14 +53,6 @@ void add_axis_gather(suite& all, const std::string& name, index_t rows, index_t 
   });
 }
 
-template <class T>
-void add_gather_sweep(suite& all) {
-  for_each_sweep_point(concatenate("gather_", type_name<T>), sizeof(T),
-                       [&](const std::string& id, index_t rows, index_t length, int axis) {
-                         const workload<gather_problem<T>> row(all, id, leading{rows}, length, axis);
-                       });
-}
-
 }  // namespace
 
 void add_gather(suite& all) {
@@ -72,8 +63,6 @@ void add_gather(suite& all) {
   add_axis_gather<bf16>(all, "bf16", 32768, 4096, 1);
   add_axis_gather<float>(all, "rows128", 1048576, 128, 0);
   add_axis_gather<float>(all, "rows16", 8388608, 16, 0);
-  add_gather_sweep<float>(all);
-  add_gather_sweep<bf16>(all);
 }
 
 }  // namespace bench

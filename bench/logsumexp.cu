@@ -2,7 +2,6 @@
 #include <heddle/logsumexp.cuh>
 
 #include "peers/peers.hpp"
-#include "support/sweep.hpp"
 #include "support/workload.cuh"
 #include "workloads.hpp"
 
@@ -80,14 +79,6 @@ void add_softmax(suite& all, const std::string& name, index_t rows, index_t colu
   const workload<logsumexp_problem<float, true>> row(all, "softmax/" + name, leading{rows}, columns, axis);
 }
 
-template <class T>
-void add_logsumexp_sweep(suite& all) {
-  for_each_sweep_point(concatenate("logsumexp_", type_name<T>), sizeof(T),
-                       [&](const std::string& id, index_t rows, index_t length, int axis) {
-                         const workload<logsumexp_problem<T>> row(all, id, leading{rows}, length, axis);
-                       });
-}
-
 }  // namespace
 
 void add_logsumexp(suite& all) {
@@ -100,8 +91,6 @@ void add_logsumexp(suite& all) {
   add_softmax(all, "medium", 65536, 1001, 1);
   add_softmax(all, "wide", 1336, 50257, 1);
   add_softmax(all, "columns", 65536, 1000, 0);
-  add_logsumexp_sweep<float>(all);
-  add_logsumexp_sweep<bf16>(all);
 }
 
 }  // namespace bench

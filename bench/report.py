@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Turn the JSON of `heddle_bench --benchmark_out=FILE`, and that of versus_pytorch.py, into Markdown tables.
+"""Turn the JSON of `heddle_bench --benchmark_out=FILE` into Markdown tables.
 
 A row's error is ||found - expected|| / ||expected|| over a sample of the output, against double.
 """
@@ -191,7 +191,7 @@ def table(rows: list[list[str]]) -> str:
 
 
 def workloads_section(document: dict[str, Any]) -> str:
-    workloads = group_by_workload([each for each in document["benchmarks"] if not each["name"].startswith("sweep/")])
+    workloads = group_by_workload(document["benchmarks"])
     timed = [solvers for solvers in workloads.values() if "heddle" in solvers]
     parts = [
         caption(document["context"], workloads.get("ceiling", {})),
@@ -216,26 +216,11 @@ def larger_section(usual: dict[str, Any], *documents: dict[str, Any]) -> str:
     return table(rows)
 
 
-def pytorch_section(document: dict[str, Any]) -> str:
-    rows = [["Workload", "Heddle µs", "Eager µs", "torch.compile µs", "Speed-up"], ["---", *["--:"] * 4]]
-    ratios = {}
-    for name, times in document["workloads"].items():
-        ratios[name] = min(times["eager"], times["compiled"]) / times["heddle"]
-        cells = [format_time(times[way]) for way in ("heddle", "eager", "compiled")]
-        rows.append([f"`{name}`", *cells, f"{ratios[name]:.2f}x"])
-    losses = {name: ratio for name, ratio in ratios.items() if ratio < 1}
-    return (
-        f"Measured on {document['gpu']} with PyTorch {document['pytorch']}. The speed-up is over the faster of the "
-        f"two, and its geometric mean is {statistics.geometric_mean(ratios.values()):.1f}x. "
-        f"Losses: {format_ratios(losses) or 'none'}.\n\n{table(rows)}"
-    )
-
-
-def read_section(section: Callable[..., str], source: str, *paths: Path) -> str:
+def read_section(section: Callable[..., str], *paths: Path) -> str:
     try:
         return section(*(json.loads(path.read_text(encoding="utf-8")) for path in paths))
     except (ValueError, KeyError, TypeError) as error:
-        sys.exit(f"{' or '.join(map(str, paths))}: not the JSON output of {source}: {error!r}")
+        sys.exit(f"{' or '.join(map(str, paths))}: not the JSON output of heddle_bench: {error!r}")
 
 
 def rewrite(page: Path, sections: dict[str, str]) -> None:
@@ -252,16 +237,13 @@ def rewrite(page: Path, sections: dict[str, str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path, help="written by heddle_bench --benchmark_out=FILE")
-    parser.add_argument("--pytorch", type=Path, help="written by versus_pytorch.py")
     parser.add_argument("--larger", type=Path, nargs="+", help="written by heddle_bench with a --scale")
     parser.add_argument("--page", type=Path, help="rewrite the tables of this page, and do not print them")
     arguments = parser.parse_args()
     try:
-        sections = {"workloads": read_section(workloads_section, "heddle_bench", arguments.file)}
+        sections = {"workloads": read_section(workloads_section, arguments.file)}
         if arguments.larger:
-            sections["larger"] = read_section(larger_section, "heddle_bench", arguments.file, *arguments.larger)
-        if arguments.pytorch:
-            sections["pytorch"] = read_section(pytorch_section, "versus_pytorch.py", arguments.pytorch)
+            sections["larger"] = read_section(larger_section, arguments.file, *arguments.larger)
         if arguments.page:
             rewrite(arguments.page, sections)
         else:

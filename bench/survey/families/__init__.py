@@ -1,0 +1,14 @@
+"""The calls that the survey times, in families."""
+
+from . import cholesky, distances, gather, layers, mixture, softmax, sparse
+
+FAMILIES = {
+    "gather": gather.FAMILY,
+    "softmax": softmax.FAMILY,
+    "sparse": sparse.FAMILY,
+    "cholesky": cholesky.FAMILY,
+    "mixture": mixture.FAMILY,
+    "distances": distances.FAMILY,
+    "gated_linear": layers.GATED_LINEAR,
+    "triangle_update": layers.TRIANGLE_UPDATE,
+}
