@@ -20,7 +20,7 @@ using heddle::pytorch::with_dtype;
 using heddle::pytorch::with_rank;
 using optional_tensor = std::optional<Tensor>;
 
-/// Sends the calls of an operator that need no derivative straight to its kernel, and the others to Python.
+/// Sends the calls of an operator that need no derivative straight to its kernel, and most others to Python.
 void bypass_autograd(torch::Library& library, const std::string& name);
 
 /// Registers an operator for every device. The rest of what PyTorch asks of it is in _operator.py.

@@ -93,3 +93,28 @@ def test_a_missing_gradient_raises_only_when_it_is_asked_for(device, name, place
     y = (torch.compile(case.ours, backend="aot_eager", fullgraph=True) if compiled else case.ours)(*tensors)
     with pytest.raises(NotImplementedError, match=f"no gradient for .*{subject}"):
         y.sum().backward()
+
+
+def test_distance_gradient_of_near_points_in_many_dimensions_keeps_float_accuracy(device):
+    q = torch.randn(40, 24) + 100
+    p = (q + 1e-3 * torch.randn(40, 24)).requires_grad_()
+    (found,) = torch.autograd.grad(heddle.pairwise_distance(p, q).diagonal().sum(), p)
+    (expected,) = torch.autograd.grad((p.double() - q.double()).norm(dim=1).sum(), p)
+    assert_close(found, expected, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: heddle.softmax(x, 0),
+        lambda x: heddle.log_softmax(x, -1),
+        lambda x: heddle.gather(x, torch.tensor([2, 0, 2]), 1),
+        lambda x: heddle.scatter_add(x, torch.tensor([1, 1, 0]), 0, 5),
+    ],
+)
+def test_compiled_autograd_nodes_agree_with_the_rules_that_transforms_use(device, call):
+    x = normal(3, 4).requires_grad_()
+    y = call(x)
+    grad = torch.randn_like(y)
+    assert "CppNode" in y.grad_fn.name()
+    assert_close(torch.autograd.grad(y, x, grad), torch.func.vjp(call, x)[1](grad))

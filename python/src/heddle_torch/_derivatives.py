@@ -42,7 +42,7 @@ def linear_in(*names: str) -> TangentRule:
 
 
 class Derivatives:
-    """An operator's autograd kernel. Calls that need no derivative never reach it: see csrc/library.cu.
+    """An operator's autograd kernel. Calls that need no derivative, and a few others, never reach it: see autograd.cu.
 
     Autograd sees no tensors inside lists. So the arguments travel as flat `items`, beside the name of each.
     """

@@ -30,6 +30,7 @@ Metric = Literal[
 Box = Tensor | Sequence[float] | Sequence[Sequence[float]]
 
 _BY_PRODUCTS = ("inner_product", "cosine", "correlation")
+_MOST_DIRECT_DIMENSIONS = 4
 
 
 def pairwise_distance(
@@ -147,10 +148,15 @@ def _distance_gradient(call: Call, grad: Tensor) -> dict[str, Tensor | None] | N
     elif call.metric == "squared_euclidean":
         w = 2 * w
     signs = call.metric == "manhattan"
-    return {
-        "p": weighted_differences_op(p, q, w, signs) if "p" in call.needs else None,
-        "q": weighted_differences_op(q, p, w.mT, signs) if "q" in call.needs else None,
-    }
+    # The kernel reads w once for each dimension. A product reads it once, and in double has digits to lose.
+    expands = not signs and p.dtype == torch.float32 and p.shape[-1] > _MOST_DIRECT_DIMENSIONS
+    if expands:
+        p, q, w = p.double(), q.double(), w.double()
+
+    def pull(own: Tensor, others: Tensor, w: Tensor) -> Tensor:
+        return w.sum(-1, keepdim=True) * own - w @ others if expands else weighted_differences_op(own, others, w, signs)
+
+    return {"p": pull(p, q, w) if "p" in call.needs else None, "q": pull(q, p, w.mT) if "q" in call.needs else None}
 
 
 def _plain_weighted_differences(call: Call) -> Tensor:

@@ -51,8 +51,8 @@ class Norm(NamedTuple):
         for parameter in (self.weight, self.bias):
             dtype = dtype if parameter is None else torch.promote_types(dtype, parameter.dtype)
         weight, bias = (None if each is None else each.to(dtype) for each in (self.weight, self.bias))
-        if self.kind == "rms":
-            return functional.rms_norm(x.to(dtype), x.shape[-1:], weight, self.eps).to(x.dtype)
+        if self.kind == "rms":  # on a GPU, rms_norm misreads a symbolic width
+            return functional.rms_norm(x.to(dtype), [int(x.shape[-1])], weight, self.eps).to(x.dtype)
         return _layer_norm(x.to(dtype), weight, bias, self.eps).to(x.dtype)
 
 
