@@ -1,5 +1,6 @@
 #include <manual/tutorial.cuh>
 
+#include "block/product.hpp"
 #include "reference/mixture.hpp"
 #include "reference/primitives.hpp"
 #include "support/cases.cuh"
@@ -30,6 +31,22 @@ HEDDLE_GPU_TEST("the tutorial's kernel gives a mixture's loss", "[docs]") {
     });
     CHECK(t.matches(losses, expected, {1e-5, 1e-5}));
   }
+}
+
+HEDDLE_GPU_TEST("the tutorial's GEMM adds a bias and applies a ReLU", "[docs]") {
+  constexpr int m = 150;
+  constexpr int n = 300;
+  constexpr int k = 200;
+  trial t(on);
+  const auto a = t.input<bfloat16, 2>("a", t.uniform({m, k}));
+  const auto b = t.input<bfloat16, 2>("b", t.uniform({n, k}));
+  const auto bias = t.input<float, 1>("bias", t.uniform({n}));
+  const auto c = t.output<bfloat16, 2>("c", {m, n});
+  manual::tutorial::relu_gemm(on, a.data_handle(), b.data_handle(), k, {c.data_handle(), bias.data_handle(), m, n});
+  const tensor offsets = t.given(bias);
+  tensor expected = expected_product(t.given(a), t.given(b), roundoff<float>);
+  for (index_t at = 0; at < expected.size(); ++at) expected[at] = std::max(expected[at] + offsets[at % n], 0.0);
+  CHECK(t.matches(c, expected));
 }
 
 }  // namespace test

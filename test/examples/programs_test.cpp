@@ -8,7 +8,7 @@ namespace example_test {
 
 TEST_CASE("every example explains itself and refuses unknown flags", "[flags]") {
   const std::string name =
-      GENERATE("contact_map", "gcn", "gaussian_mixture", "triangle_update", "custom_kernel", "attention");
+      GENERATE("contact_map", "gcn", "gaussian_mixture", "triangle_update", "custom_kernel", "attention", "gemm");
   const outcome help = run({name, "--help"});
   CHECK(help.status == 0);
   CHECK_THAT(help.output, ContainsSubstring("Usage") && ContainsSubstring("--cpu"));
@@ -88,6 +88,16 @@ TEST_CASE("attention recalls a value with a long query, and averages them all wi
   // The mean of 5 values of variance 1 differs from one of them with variance 4 / 5.
   CHECK_THAT(error({"--keys", "5", "--sharpness", "1e-6"}), WithinRel(std::sqrt(0.8), 0.02));
   CHECK_THAT(error({"--sharpness", "5"}), WithinAbs(error({"--sharpness", "5", "--cpu"}), 1.01e-5));
+}
+
+TEST_CASE("gemm is exact on whole numbers, whatever its extents", "[gemm]") {
+  for (const char* depth : {"1", "64", "333"}) {
+    const std::vector<std::string> command{"gemm", "--rows", "131", "--columns", "257", "--depth", depth};
+    const auto result = run_ok(command);
+    CHECK(result.number("wrong") == 0);
+    // A ReLU keeps about 0.4 standard deviations of a sum whose terms have variance 16.
+    CHECK_THAT(result.number("mean of the sample"), WithinRel(0.4 * std::sqrt(16 * std::stod(depth) + 4), 0.15));
+  }
 }
 
 }  // namespace example_test

@@ -16,6 +16,10 @@ HEDDLE_DEVICE int lane_id() {
 /// This thread's place in a one-dimensional block.
 HEDDLE_DEVICE int thread_id() { return static_cast<int>(threadIdx.x % 1024); }  // with its range, as above
 
+/// Votes, in which all 32 lanes take part.
+HEDDLE_DEVICE bool any_lane(bool condition) { return __any_sync(all_lanes, int{condition}) != 0; }
+HEDDLE_DEVICE bool every_lane(bool condition) { return __all_sync(all_lanes, int{condition}) != 0; }
+
 template <int Lanes>
 inline constexpr bool is_lane_group = is_power_of_two(Lanes) && Lanes <= warp_size;
 

@@ -124,6 +124,19 @@ HEDDLE_DEVICE unsigned pack_pair(float first, float second) {
   return word;
 }
 
+/// Two floats as sums of Parts values of a 16-bit type, largest first, each pair packed like that. One part is the
+/// nearest value. Of several, which are bf16, the first is cut short so that it cannot overflow, and three are exact.
+template <class T, int Parts>
+HEDDLE_DEVICE void split_pair(float first, float second, unsigned (&words)[Parts]) {
+#pragma unroll
+  for (int part = 0; part < Parts; ++part) {
+    words[part] = part == 0 && Parts > 1 ? __byte_perm(__float_as_uint(first), __float_as_uint(second), 0x7632)
+                                         : pack_pair<T>(first, second);
+    first -= __uint_as_float(words[part] << 16);
+    second -= __uint_as_float(words[part] & 0xffff0000U);
+  }
+}
+
 /// A float as its nearest TF32 plus the rest. A NaN that the rounding carries into something else survives in the tail.
 struct tf32_parts {
   float head, tail;

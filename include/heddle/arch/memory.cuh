@@ -28,6 +28,38 @@ HEDDLE_DEVICE void prefetch(const void* pointer) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(global_address(pointer)));
 }
 
+/// One store of 16 bytes to global memory, which the compiler cannot split.
+HEDDLE_DEVICE void store_global(std::uint64_t address, const uint4& words) {
+  asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(words.x), "r"(words.y), "r"(words.z),
+               "r"(words.w));
+}
+
+/// Starts to fill 4, 8 or 16 aligned bytes of shared memory with `used` bytes of global memory, and then zeros. If none
+/// are used, `from` may point anywhere. From sm_80.
+template <int Bytes>
+HEDDLE_DEVICE void copy_or_zero([[maybe_unused]] void* to, [[maybe_unused]] const void* from,
+                                [[maybe_unused]] int used) {
+#if __CUDA_ARCH__ >= 800
+  if constexpr (Bytes == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(global_address(from)),
+                 "r"(used)
+                 : "memory");
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(shared_address(to)), "l"(global_address(from)),
+                 "n"(Bytes), "r"(used)
+                 : "memory");
+  }
+#else
+  __trap();
+#endif
+}
+
+#if __CUDA_ARCH__ >= 800
+constexpr bool has_async_copies = true;
+#else
+constexpr bool has_async_copies = false;
+#endif
+
 template <class T>
 HEDDLE_DEVICE T* from_global_address(std::uint64_t address) {
   return static_cast<T*>(__cvta_global_to_generic(address));

@@ -48,6 +48,31 @@ HEDDLE_DEVICE void load_matrices(unsigned& m0, unsigned& m1, unsigned& m2, unsig
                : "memory");
 }
 
+/// The same, with each matrix of 16-bit elements transposed.
+HEDDLE_DEVICE void load_transposed_matrices(unsigned& m0, unsigned& m1, unsigned& m2, unsigned& m3, const void* row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(m0), "=r"(m1), "=r"(m2), "=r"(m3)
+               : "r"(shared_address(row))
+               : "memory");
+}
+
+#if __CUDA_ARCH__ >= 900
+constexpr bool has_store_matrices = true;
+#else
+constexpr bool has_store_matrices = false;
+#endif
+
+/// The reverse of load_matrices.
+HEDDLE_DEVICE void store_matrices([[maybe_unused]] void* row, [[maybe_unused]] const unsigned (&m)[4]) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_address(row)), "r"(m[0]),
+               "r"(m[1]), "r"(m[2]), "r"(m[3])
+               : "memory");
+#else
+  __trap();
+#endif
+}
+
 /// One instruction on 16-bit or TF32 operands, whose fragments lie alike when counted in bytes.
 template <class T>
 struct tensor_mma {
@@ -185,6 +210,20 @@ struct double_mma {
     multiply_8x8(c[2], c[3], a.bottom, b);
   }
 
+  /// Four such products. On Hopper, only this longer instruction runs at the full rate.
+  static HEDDLE_DEVICE void multiply(double (&c)[4], const a_fragment (&a)[4], const double (&b)[4]) {
+#if __CUDA_ARCH__ >= 900
+    asm("mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7, %8, %9, %10, %11}, "
+        "{%12, %13, %14, %15}, {%0, %1, %2, %3};"
+        : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
+        : "d"(a[0].top), "d"(a[0].bottom), "d"(a[1].top), "d"(a[1].bottom), "d"(a[2].top), "d"(a[2].bottom),
+          "d"(a[3].top), "d"(a[3].bottom), "d"(b[0]), "d"(b[1]), "d"(b[2]), "d"(b[3]));
+#else
+#pragma unroll
+    for (int i = 0; i < 4; ++i) multiply(c, a[i], b[i]);
+#endif
+  }
+
  private:
   static HEDDLE_DEVICE void multiply_8x8(double& c0, double& c1, double a, double b) {
     asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
@@ -194,6 +233,9 @@ struct double_mma {
 };
 
 #if __CUDA_ARCH__ >= 800
+template <class T>
+constexpr bool has_mma = true;
+
 template <class Arithmetic>
 struct mma : tensor_mma<Arithmetic> {};
 template <>
@@ -203,6 +245,9 @@ struct mma<float> : split_tf32_mma {};
 template <>
 struct mma<double> : double_mma {};
 #else
+template <class T>
+constexpr bool has_mma = std::is_same_v<T, __half>;
+
 template <class Arithmetic>
 struct mma : plain_mma<operand_t<Arithmetic>> {};
 template <>

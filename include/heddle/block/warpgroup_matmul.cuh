@@ -96,7 +96,7 @@ class warpgroup_matmul {
 
   /// Starts the product into prepared sums, and returns. `x` must stay as it is until the product is finished.
   static HEDDLE_DEVICE void start(sums& to, const input& x, const storage& w) {
-    const std::uint64_t descriptor = detail::swizzled_descriptor(&w);
+    const std::uint64_t descriptor = detail::swizzled_descriptor(detail::descriptor_start(&w));
     detail::wgmma_fence();
 #pragma unroll
     for (int k = 0; k < Depth; k += 16) {

@@ -66,6 +66,11 @@ HEDDLE_HOST_DEVICE constexpr T larger(T a, T b) {
   return a < b ? b : a;
 }
 
+/// How many of the `most` positions from `first` on lie before `end`.
+HEDDLE_HOST_DEVICE constexpr int count_before(index_t end, index_t first, int most) {
+  return static_cast<int>(larger<index_t>(smaller<index_t>(end - first, most), 0));
+}
+
 /// The second launch bound of a kernel that was tuned to the last register on Hopper. Other architectures need more
 /// registers for the same code, so they get fewer blocks.
 constexpr int min_blocks_per_sm(int on_hopper) {

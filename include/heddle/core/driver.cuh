@@ -16,6 +16,7 @@ struct driver_api {
   decltype(&cuCtxGetId) get_context_id = nullptr;
   decltype(&cuStreamGetCtx) get_stream_context = nullptr;
   decltype(&cuMemAllocFromPoolAsync) allocate_from_pool = nullptr;
+  decltype(&cuTensorMapEncodeTiled) encode_tensor_map = nullptr;
 
   HEDDLE_PER_MODULE HEDDLE_COLD driver_api() {
     fetch("cuCtxGetCurrent", get_context);
@@ -23,6 +24,7 @@ struct driver_api {
     fetch("cuCtxGetId", get_context_id);
     fetch("cuStreamGetCtx", get_stream_context);
     fetch("cuMemAllocFromPoolAsync", allocate_from_pool);
+    fetch("cuTensorMapEncodeTiled", encode_tensor_map);
   }
 
  private:

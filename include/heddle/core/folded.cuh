@@ -88,6 +88,16 @@ struct row_set {
   [[nodiscard]] bool rows_align_to(int elements) const {
     return stride == 1 && is_aligned(data, elements * static_cast<int>(sizeof(T))) && rows.is_multiple_of(elements);
   }
+
+  /// Whether the columns are contiguous, and the rows are not.
+  [[nodiscard]] bool is_column_major() const { return stride != 1 && rows.size > 1 && rows.has_step(1); }
+
+  /// Only for rows that are evenly spaced.
+  [[nodiscard]] row_set transposed() const {
+    row_set result{data, {}, rows.size, rows.stride[0]};
+    result.rows.append(columns, stride);
+    return result;
+  }
 };
 
 /// Whether every row of a view is contiguous and starts a packet.
@@ -150,6 +160,40 @@ HEDDLE_HOST_DEVICE matrix<typename View::element_type> as_matrix(const View& vie
 template <class T>
 HEDDLE_HOST_DEVICE matrix<T> as_matrix(const matrix<T>& same) {
   return same;
+}
+
+template <class T>
+row_set<T> as_rows(const matrix<T>& m) {
+  row_set<T> result{m.data, {}, m.columns, m.columns > 1 ? m.column_stride : 1};
+  result.rows.append(m.rows, m.row_stride);
+  return result;
+}
+
+/// Let a piece take an mdspan of rank 2, a matrix or a row_set.
+template <class View>
+HEDDLE_HOST_DEVICE auto row_of(const View& view, index_t row) {
+  return as_matrix(view).row(row);
+}
+template <class T>
+HEDDLE_HOST_DEVICE strided<T> row_of(const row_set<T>& view, index_t row) {
+  return view[row];
+}
+/// If the rows are not evenly spaced, the result is no use, and its column stride is 0.
+template <class View>
+HEDDLE_HOST_DEVICE auto evenly_spaced(const View& view) {
+  return as_matrix(view);
+}
+template <class T>
+HEDDLE_HOST_DEVICE matrix<T> evenly_spaced(const row_set<T>& view) {
+  return {view.data, view.rows.size, view.columns, view.rows.stride[0], view.rows.rank == 1 ? view.stride : 0};
+}
+template <class View>
+HEDDLE_HOST_DEVICE index_t row_count(const View& view) {
+  return as_matrix(view).rows;
+}
+template <class T>
+HEDDLE_HOST_DEVICE index_t row_count(const row_set<T>& view) {
+  return view.rows.size;
 }
 
 /// A view as [batch, rows, columns]: its last two axes, and all the others.

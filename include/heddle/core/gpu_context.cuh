@@ -49,12 +49,21 @@ class HEDDLE_PER_MODULE gpu_context : public call {
 
   /// Uninitialised device memory, handed back in stream order; null after a failure or for a count of 0.
   template <class T>
-  std::unique_ptr<T[], scratch_deleter> scratch(index_t count) {
+  std::unique_ptr<T[], scratch_deleter> scratch(index_t count, bool is_required = true) {
     // The slack is for a caller's allocator, which promises no alignment.
     const std::size_t bytes = count * sizeof(T) + scratch_alignment;
-    void* block = ok() && count > 0 ? allocate(bytes) : nullptr;
+    void* block = ok() && count > 0 ? allocate(bytes, is_required) : nullptr;
     const std::size_t skip = -reinterpret_cast<std::uintptr_t>(block) % scratch_alignment;
     return {reinterpret_cast<T*>(static_cast<char*>(block) + skip), {this, block, bytes}};
+  }
+
+  /// The same for a call that promises to work with none. It is null, with no failure, if the allocator refuses, and
+  /// in a capture with the default pool, whose memory nodes would keep the graph from being cloned.
+  template <class T>
+  std::unique_ptr<T[], scratch_deleter> optional_scratch(index_t count) {
+    const bool may_ask =
+        count > 0 && (on_.allocator_ != nullptr || (device().pool != nullptr && !is_capturing(stream())));
+    return scratch<T>(may_ask ? count : 0, false);
   }
 
   /// How many blocks of a kernel the device runs at once.
@@ -107,7 +116,7 @@ class HEDDLE_PER_MODULE gpu_context : public call {
     return device().reads_pageable_memory != 0 || is_capturing(stream());
   }
 
-  HEDDLE_OUTLINE void* allocate(std::size_t bytes) {
+  HEDDLE_OUTLINE void* allocate(std::size_t bytes, bool is_required) {
     void* block = nullptr;
     if (on_.allocator_ != nullptr) {
       block = on_.allocate_(on_.allocator_, bytes, on_.stream());
@@ -121,7 +130,7 @@ class HEDDLE_PER_MODULE gpu_context : public call {
       if (code != cudaSuccess) block = nullptr;
       if (code != cudaErrorMemoryAllocation) check(code);
     }
-    if (block == nullptr)
+    if (block == nullptr && is_required)
       fail(errc::out_of_memory, "cannot allocate ", static_cast<index_t>(bytes), " bytes of scratch");
     return block;
   }

@@ -20,6 +20,7 @@ struct grid {
   std::size_t shared_bytes = 0;
   bool is_dependent = false;  ///< set only by `dependent`, in detail/common/dependent_launch.cuh
   int blocks_y = 1;           ///< of `blocks` each, which blockIdx.y counts
+  int cluster = 1;            ///< blocks to a thread block cluster
 };
 
 /// What the null stream means in this file. Named outright, it means the same to cuBLAS and to other files.
@@ -57,10 +58,16 @@ HEDDLE_PER_MODULE HEDDLE_OUTLINE inline cudaError_t enqueue(const device_state& 
   config.blockDim = static_cast<unsigned>(size.threads);
   config.dynamicSmemBytes = size.shared_bytes;
   config.stream = stream;
-  cudaLaunchAttribute dependent_launch{cudaLaunchAttributeProgrammaticStreamSerialization, {}, {}};
-  dependent_launch.val.programmaticStreamSerializationAllowed = 1;
-  config.attrs = &dependent_launch;
-  config.numAttrs = size.is_dependent ? 1 : 0;
+  cudaLaunchAttribute attributes[2] = {};
+  config.attrs = attributes;
+  const auto add = [&](cudaLaunchAttributeID id) -> cudaLaunchAttributeValue& {
+    attributes[config.numAttrs].id = id;
+    return attributes[config.numAttrs++].val;
+  };
+  if (size.is_dependent)
+    add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed = 1;
+  if (size.cluster > 1)
+    add(cudaLaunchAttributeClusterDimension).clusterDim = {static_cast<unsigned>(size.cluster), 1, 1};
   return cudaLaunchKernelExC(&config, kernel, const_cast<void**>(arguments));
 }
 

@@ -100,6 +100,66 @@ class packet {
   word words_[word_count] = {};
 };
 
+/// packet::load_some in two steps, so that the loads of several packets overlap whatever their alignment. Constructing
+/// it starts the loads, and get() waits for them. Adjacent 16-bit elements move in words, but no byte outside them is
+/// read.
+///
+///     const thread::pending_packet<__half> pending(row + k, 1, used, false);
+///     const thread::packet<__half> eight = pending.get();
+template <class T, int N = packet_size<T>>
+class pending_packet {
+  static constexpr bool pairs_up = sizeof(T) == 2 && N > 1;
+
+ public:
+  pending_packet() = default;
+
+  /// As for load_some, with `used` from 0 to N.
+  HEDDLE_DEVICE pending_packet(const T* from, index_t stride, int used, bool aligned) {
+    if constexpr (pairs_up) {
+      if (stride != 1 || (aligned && used == N)) {
+        const auto whole = packet<T, N>::load_some(from, stride, used, aligned);
+        memcpy(static_cast<void*>(&body_), &whole, sizeof whole);
+        return;
+      }
+      const auto* halves = reinterpret_cast<const unsigned short*>(from);
+      has_head_ = used > 0 && !detail::is_aligned(from, sizeof(unsigned));
+      rest_ = used - int{has_head_};
+      if (has_head_) head_ = *halves++;
+#pragma unroll
+      for (int i = 0; i < N / 2; ++i) {
+        if (2 * i + 1 < rest_) body_.set(i, reinterpret_cast<const unsigned*>(halves)[i]);
+      }
+      if (rest_ % 2 != 0) tail_ = halves[rest_ - 1];
+    } else {
+      body_ = packet<T, N>::load_some(from, stride, used, aligned);
+    }
+  }
+
+  [[nodiscard]] HEDDLE_DEVICE packet<T, N> get() const {
+    if constexpr (pairs_up) {
+      unsigned words[N / 2];
+      unsigned before = head_ << 16;
+#pragma unroll
+      for (int i = 0; i < N / 2; ++i) {
+        const unsigned word = 2 * i + 1 == rest_ ? tail_ : body_[i];
+        words[i] = __funnelshift_l(before, word, has_head_ ? 16 : 0);
+        before = word;
+      }
+      packet<T, N> result;
+      memcpy(static_cast<void*>(&result), words, sizeof result);
+      return result;
+    } else {
+      return body_;
+    }
+  }
+
+ private:
+  std::conditional_t<pairs_up, packet<unsigned, detail::larger(N / 2, 1)>, packet<T, N>> body_;
+  unsigned head_ = 0, tail_ = 0;
+  int rest_ = 0;  ///< elements after the head, if they were loaded as words
+  bool has_head_ = false;
+};
+
 /// N values rounded to T, as a packet. Floats become 16-bit values two at a time.
 template <class T, class Real, int N>
 HEDDLE_DEVICE packet<T, N> pack(const Real (&values)[N]) {

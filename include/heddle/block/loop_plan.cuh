@@ -1,0 +1,147 @@
+#pragma once
+
+#include <heddle/arch/wgmma.cuh>
+#include <heddle/block/tile_schedule.cuh>
+#include <heddle/core/device.cuh>
+#include <heddle/core/numeric.cuh>
+
+namespace heddle::block {
+
+/// What the body of a main_loop does besides multiplying.
+struct loop_options {
+  /// It reads each row of A whole before its products, with `scan`.
+  bool scans = false;
+  /// It can take a split of the depth, and leave partial sums for another kernel to add up. Not with `scans`.
+  bool may_split = false;
+  /// Bytes of shared memory that it wants for itself. They come out of the pipelines' stages.
+  int extra_bytes = 0;
+};
+
+/// How a main_loop uses the GPU for one product.
+struct loop_plan {
+  tile_schedule schedule;
+  int blocks = 0;
+  int first_tile_byte = 0;  ///< of the aligned shared memory
+  int last_columns = 0;     ///< that B has in the last tile of columns
+  int a_stages = 0, b_stages = 0;
+  bool scans = false;
+  bool keeps_a = false;  ///< a job's rows of A stay in shared memory for its scan and all its tiles
+  bool keeps_b = false;  ///< all of B stays there for the kernel's life
+  /// If not 0, the two consumers take turns: each starts a tile when the other has started this many steps of its own.
+  /// One's epilogue then overlaps the other's products.
+  int lead = 0;
+};
+
+}  // namespace heddle::block
+
+namespace heddle::detail {
+
+/// A product and its tiles, as the planner sees them.
+struct loop_shape {
+  index_t rows, columns;
+  int steps;
+  int tile_rows, tile_columns;
+  int a_bytes, b_bytes;  ///< of a stage
+  int other_bytes;       ///< of shared memory
+  int step_cycles;       ///< that the tensor cores take for a step of a whole tile
+  int sum_bytes;
+  bool is_asynchronous, can_multicast;
+};
+
+/// The main loop's tuning table. Costs are in cycles of an H100.
+class loop_planner {
+ public:
+  loop_planner(const loop_shape& shape, const device_state& device)
+      : shape_(shape), resident_(device.multiprocessors), room_(device.shared_bytes_per_block - shape.other_bytes) {}
+
+  [[nodiscard]] HEDDLE_OUTLINE block::loop_plan plan(const block::loop_options& options) const {
+    block::loop_plan plan;
+    plan.schedule = {static_cast<int>(ceil_div<index_t>(shape_.rows, shape_.tile_rows)),
+                     static_cast<int>(ceil_div<index_t>(shape_.columns, shape_.tile_columns)), shape_.steps};
+    plan.first_tile_byte = shape_.other_bytes - swizzle_alignment;
+    plan.last_columns = static_cast<int>((shape_.columns - 1) % shape_.tile_columns + 1);
+    plan.scans = options.scans;
+    if (!keep_b(plan)) {
+      share_memory(plan);
+      deal_jobs(plan, options.may_split && !options.scans);
+    }
+    plan.blocks = plan.schedule.blocks(resident_);
+    if (shape_.tile_rows > 64 && shape_.is_asynchronous && shape_.steps <= most_steps_in_turns) {
+      // A consumer must be able to get that far ahead without a stage that the other still holds.
+      plan.lead =
+          smaller(plan.keeps_a ? shape_.steps : plan.a_stages - 1, plan.keeps_b ? shape_.steps : plan.b_stages - 1);
+      plan.lead = smaller(plan.lead, shape_.steps);
+    }
+    return plan;
+  }
+
+ private:
+  static constexpr int max_stages = 16;
+  static constexpr int most_steps_in_turns = 4;         // in a longer tile, a lead only shortens the rings
+  static constexpr double tile_cycles = 2500;           // of an epilogue
+  static constexpr double scan_cycles = 500;            // for each step
+  static constexpr double add_up_cycles = 4000;         // to start the kernel that adds up partial sums
+  static constexpr double partial_bytes_a_cycle = 800;  // written and read again
+  static constexpr double multicast_gain = 1.08;
+
+  static int stages_in(int bytes, int each) { return smaller(bytes / each, max_stages); }
+
+  bool keep_b(block::loop_plan& plan) const {
+    const index_t tiles = index_t{plan.schedule.column_tiles} * shape_.steps;
+    if (tiles < 1 || tiles > max_stages || 2 * plan.schedule.row_tiles < resident_) return false;
+    const int a_stages = stages_in(room_ - static_cast<int>(tiles) * shape_.b_bytes, shape_.a_bytes);
+    if (a_stages <= shape_.steps) return false;
+    plan.keeps_a = plan.keeps_b = true;
+    plan.a_stages = a_stages;
+    plan.b_stages = static_cast<int>(tiles);
+    plan.schedule = {plan.schedule.row_tiles, plan.schedule.column_tiles, shape_.steps, plan.schedule.column_tiles};
+    return true;
+  }
+
+  void share_memory(block::loop_plan& plan) const {
+    plan.keeps_a = plan.scans && shape_.steps <= stages_in(room_ - 2 * shape_.b_bytes, shape_.a_bytes);
+    if (plan.keeps_a) {
+      plan.b_stages = larger(smaller((room_ - (shape_.steps + 1) * shape_.a_bytes) / shape_.b_bytes, 4), 2);
+    } else {
+      plan.b_stages = larger(stages_in(room_, shape_.a_bytes + shape_.b_bytes), 1);
+    }
+    plan.a_stages = larger(stages_in(room_ - plan.b_stages * shape_.b_bytes, shape_.a_bytes), 1);
+  }
+
+  /// Tries each cluster size with each length of run, or each number of splits.
+  void deal_jobs(block::loop_plan& plan, bool may_split) const {
+    const block::tile_schedule plain = plan.schedule;
+    const index_t tiles = index_t{plain.row_tiles} * plain.column_tiles;
+    const int most_splits =
+        may_split && tiles > 0 ? static_cast<int>(smaller<index_t>(shape_.steps / 2, 4 * resident_ / tiles)) : 1;
+    const int choices = larger(smaller(plan.scans ? plain.column_tiles : most_splits, resident_), 1);
+    double least = infinity<double>;
+    for (int cluster = 1; cluster <= (shape_.can_multicast && plain.row_tiles > 1 ? 2 : 1); ++cluster) {
+      for (int ways = 1; ways <= choices; ++ways) {
+        const int run = plan.scans ? larger(ceil_div(plain.column_tiles, ways), 1) : 1;
+        const block::tile_schedule trial(plain.row_tiles, plain.column_tiles, plain.steps, run, plan.scans ? 1 : ways,
+                                         cluster);
+        if (const double cycles = cycles_of(trial, plan.scans); cycles < least) {
+          least = cycles;
+          plan.schedule = trial;
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] double cycles_of(const block::tile_schedule& schedule, bool scans) const {
+    const double step = shape_.step_cycles * (shape_.rows <= 64 ? 0.6 : 1);
+    const double tile = ceil_div(schedule.steps, schedule.splits) * step + tile_cycles;
+    const double job = schedule.run * tile + (scans ? schedule.steps * scan_cycles : 0);
+    const double waves = ceil_div<unsigned>(schedule.jobs(), resident_ / schedule.cluster);
+    const double partial_bytes = static_cast<double>(shape_.rows * shape_.columns) * shape_.sum_bytes * schedule.splits;
+    const double adding = schedule.splits > 1 ? add_up_cycles + partial_bytes / partial_bytes_a_cycle : 0;
+    const bool is_busy = 2 * schedule.blocks(resident_) > resident_;
+    return waves * job / (schedule.cluster > 1 && is_busy ? multicast_gain : 1) + adding;
+  }
+
+  loop_shape shape_;
+  int resident_, room_;
+};
+
+}  // namespace heddle::detail
