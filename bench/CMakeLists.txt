@@ -4,7 +4,7 @@ find_package(Threads REQUIRED)
 heddle_allow_quick_build(0)
 
 add_executable(heddle_bench)
-heddle_add_unit(heddle_bench layers gated_linear.cu triangle_update.cu)
+heddle_add_unit(heddle_bench layers gemm.cu gated_linear.cu triangle_update.cu)
 heddle_add_unit(heddle_bench sparse spmm.cu graph_attention.cu)
 heddle_add_unit(heddle_bench points cholesky.cu gaussian_mixture.cu pairwise_distance.cu pairwise_reduce.cu)
 heddle_add_unit(heddle_bench rows ceiling.cu gather.cu logsumexp.cu)

@@ -138,7 +138,7 @@ void add_contest_shape(suite& all, index_t batch, index_t n, bool cauchy = false
 void add_triangle_update(suite& all) {
   add_update<bf16>(all, "256", 256, index_t{128});
   add_update<bf16>(all, "512", 512, index_t{128});
-  add_update<bf16>(all, "1024", 1024, index_t{128}).add_heddle("heddle_mma_sync", mma_sync_tile{});
+  add_update<bf16>(all, "1024", 1024, index_t{128}).add_heddle("heddle_mma_sync", heddle::tile<128, 64>{});
   add_update<bf16>(all, "1001", 1001, index_t{128});
   add_update<bf16>(all, "768_c384", 768, index_t{384});
   add_update<bf16, heddle::add_residual_t>(all, "1024_in_place", 1024, index_t{128});

@@ -34,8 +34,11 @@ class Toolchain:
 
     @property
     def bans_spills(self) -> bool:
-        """The launch bounds are tuned for Hopper and CUDA 13. Elsewhere, a spill may be the faster choice."""
-        return self.architecture == "90a" and not self.is_cuda_12
+        """The launch bounds are tuned for Hopper and CUDA 13. Elsewhere, a spill may be the faster choice.
+
+        The main loop's sums in double fill half of the registers, and it spills a few outside its products.
+        """
+        return self.architecture == "90a" and not self.is_cuda_12 and self.element != "double"
 
     def command(self, nvcc: str) -> list[str]:
         return [

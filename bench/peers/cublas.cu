@@ -105,11 +105,27 @@ bool try_norm(const bf16* x, const glu_layers& layers, bf16* normalised, index_t
 void normalise(const bf16* x, const glu_layers& layers, bf16* normalised, index_t rows) {
   const bool launched =
       try_norm<128, 8>(x, layers, normalised, rows) || try_norm<384, 16>(x, layers, normalised, rows) ||
-      try_norm<1024, 32>(x, layers, normalised, rows) || try_norm<4096, 32>(x, layers, normalised, rows);
+      try_norm<768, 32>(x, layers, normalised, rows) || try_norm<1024, 32>(x, layers, normalised, rows) ||
+      try_norm<4096, 32>(x, layers, normalised, rows);
   if (!launched) throw std::invalid_argument("no norm kernel for a width of " + std::to_string(layers.in));
 }
 
+/// c = a * b^T, for a of [m, k] and b of [n, k].
+void multiply(cublasHandle_t handle, const bf16* a, const bf16* b, bf16* c, index_t m, index_t n, index_t k) {
+  const float one = 1;
+  const float zero = 0;
+  const auto columns = static_cast<int>(n);
+  const auto depth = static_cast<int>(k);
+  check_cublas(cublasGemmEx(handle, CUBLAS_OP_T, CUBLAS_OP_N, columns, static_cast<int>(m), depth, &one, b, CUDA_R_16BF,
+                            depth, a, CUDA_R_16BF, depth, &zero, c, CUDA_R_16BF, columns, CUBLAS_COMPUTE_32F,
+                            CUBLAS_GEMM_DEFAULT));
+}
+
 }  // namespace
+
+call cublas_gemm(const bf16* a, const bf16* b, bf16* c, index_t order) {
+  return {[=, handle = make_cublas_handle()] { multiply(handle.get(), a, b, c, order, order, order); }};
+}
 
 call cublas_gated_linear(const bf16* x, const glu_layers& layers, const bool* mask, bf16* y, index_t rows) {
   const auto handle = make_cublas_handle();
@@ -121,14 +137,8 @@ call cublas_gated_linear(const bf16* x, const glu_layers& layers, const bool* ma
   const auto projected = allocate<bf16>(rows * 2 * layers.out);
 
   return {[=] {
-    const float one = 1;
-    const float zero = 0;
-    const auto in = static_cast<int>(layers.in);
-    const auto both = static_cast<int>(2 * layers.out);
     normalise(x, layers, normalised.get(), rows);
-    check_cublas(cublasGemmEx(handle.get(), CUBLAS_OP_T, CUBLAS_OP_N, both, static_cast<int>(rows), in, &one,
-                              weights.get(), CUDA_R_16BF, in, normalised.get(), CUDA_R_16BF, in, &zero, projected.get(),
-                              CUDA_R_16BF, both, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+    multiply(handle.get(), normalised.get(), weights.get(), projected.get(), rows, 2 * layers.out, layers.in);
     gate_kernel<<<blocks_for(rows * layers.out / packet_size), block_threads>>>(projected.get(), layers, mask, y, rows);
   }};
 }

@@ -38,10 +38,13 @@ call cusparse_spmm(const square_csr<T>& matrix, const T* x, T* y, index_t featur
 template <class T>
 call cusolver_cholesky(const T* a, T* l, int* info, index_t batch, index_t order);
 
+/// c = a * b^T, for square matrices.
+call cublas_gemm(const __nv_bfloat16* a, const __nv_bfloat16* b, __nv_bfloat16* c, index_t order);
+
 struct glu_layers {
   using parameters = const __nv_bfloat16*;
 
-  index_t in;   ///< 128, 384, 1024 or 4096
+  index_t in;   ///< 128, 384, 768, 1024 or 4096
   index_t out;  ///< a multiple of 8
   parameters gamma;
   parameters beta;  ///< null for an RMSNorm

@@ -21,9 +21,6 @@ inline constexpr float mask_density = 0.9f;
 template <index_t Width>
 using fixed = std::integral_constant<index_t, Width>;
 
-/// An explicit tile takes the mma.sync kernel, as GPUs other than Hopper do.
-using mma_sync_tile = heddle::tile<128, 64>;
-
 /// The type that a call on data of type T with these options rounds its operands to.
 template <class T, class... Options>
 using arithmetic = heddle::detail::arithmetic_t<T, Options...>;

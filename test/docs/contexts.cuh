@@ -42,8 +42,8 @@ extern indices rows, columns, offsets, sorted_columns, order, new_offsets, new_c
 }  // namespace csr_format
 
 namespace gated_linear {
-extern array<2> x, y, w, w_gate;
-extern array<1> gamma, beta, b, b_gate, m;
+extern array<2> x, y, w, w_gate, dy, dx, dw;
+extern array<1> gamma, beta, b, b_gate, m, dgamma, dbeta, db;
 }  // namespace gated_linear
 
 namespace gather {

@@ -1,4 +1,6 @@
 #include "gated_linear/problem.cuh"
+#include "support/audited_allocator.hpp"
+#include "support/graph.hpp"
 #include "support/promises.cuh"
 
 namespace test {
@@ -17,12 +19,52 @@ scenario gated_scenario(scratch need, const shape& extents, index_t outputs) {
 }
 
 const scenarios gated_scenarios{gated_scenario<float>(scratch::none, {10, 16}, 8),
-                                gated_scenario<bfloat16>(scratch::unspecified, {200, 128}, 64),
-                                gated_scenario<bfloat16>(scratch::unspecified, {20, 2000}, 8)};
+                                gated_scenario<bfloat16>(scratch::optional, {400, 101}, 64),
+                                gated_scenario<bfloat16>(scratch::none, {200, 128}, 64)};
+
+/// Refuses each request in turn, and then all of them. The sizes are {rows, inputs, outputs}.
+template <class T, class... Options>
+void check_refusals(const heddle::gpu& on, storage kind, const shape& sizes, Options... options) {
+  trial t(on, kind);
+  const gated_problem<T> p(t, t.uniform({sizes[0], sizes[1]}), sizes[2]);
+  const tensor expected = p.template expected<Options...>(t.given(p.x));
+  const auto check = [&](auto& allocator) {
+    const auto y = t.output<T, 2>("y", expected.extents);
+    p.apply(on.with_allocator(allocator), p.x, y, options...);
+    CHECK(t.matches(y, expected));
+  };
+  for (int request = 0;; ++request) {
+    audited_allocator stingy(on.stream());
+    stingy.fail_request(request, false);
+    check(stingy);
+    CHECK(stingy.balanced());
+    if (request >= stingy.requests()) break;
+  }
+  heddle::fixed_buffer nothing(nullptr, 0);
+  check(nothing);
+}
 
 }  // namespace
 
 HEDDLE_TEST_PROMISES("gated_linear", gated_scenarios)
+
+HEDDLE_GPU_TEST("gated_linear is right when any request for scratch is refused", "[gated_linear]") {
+  for (const storage kind : {storage::packed, storage::transposed}) {
+    for (const shape& sizes : {shape{20, 2000, 8}, {390, 701, 130}}) {
+      check_refusals<bfloat16>(on, kind, sizes);
+      check_refusals<float>(on, kind, sizes);
+      check_refusals<float>(on, kind, sizes, heddle::precision::f16);
+    }
+  }
+}
+
+HEDDLE_GPU_TEST("gated_linear adds no memory nodes to a graph", "[gated_linear][graph]") {
+  trial t(on);
+  const gated_problem<bfloat16> p(t, t.uniform({20, 2001}), 8);
+  const side_stream stream;
+  const captured_graph graph(stream.get(), [&] { p.apply(heddle::gpu{stream.get()}, p.x, p.y); });
+  graph.launch_derived([] {}, [&] { CHECK(p.matches()); });
+}
 
 HEDDLE_TEST("gated_linear refuses wrong arguments", "[gated_linear][errors]") {
   trial t(on);

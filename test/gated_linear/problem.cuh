@@ -68,13 +68,13 @@ void check_gated_shapes(const Executor& on, const std::vector<shape>& shapes, Op
 
 /// The masked rows of x hold NaN and infinity.
 template <class T, class M, class Executor, class... Options>
-void check_gated_mask(const Executor& on, Options... options) {
+void check_gated_mask(const Executor& on, index_t rows = 50, Options... options) {
   for (const storage kind : main_storages) {
     trial t(on, kind);
     constexpr index_t width = 64;
-    const auto m = random_mask<M, 2>(t, {3, 50});
+    const auto m = random_mask<M, 2>(t, {3, rows});
     const tensor mask = t.given(m);
-    const tensor values = tabulate({3, 50, width}, [&](index_t position) {
+    const tensor values = tabulate({3, rows, width}, [&](index_t position) {
       if (mask[position / width] != 0) return t.real(-1, 1);
       return position / width % 2 == 0 ? not_a_number : infinity;
     });

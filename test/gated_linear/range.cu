@@ -17,11 +17,12 @@ struct apply_activations {
 /// The odd rows of x are multiplied by `size`, a power of two, which a norm with such an eps must undo.
 template <class T, class Executor, class... Options>
 void check_scaled_rows(const Executor& on, double size, Options... options) {
-  for (const index_t width : {64, 384, 1000}) {
+  for (const shape& extents : {shape{70, 64}, {70, 384}, {70, 1000}, {is_gpu<Executor> ? 17000 : 2, 20}}) {
+    const index_t width = extents[1];
     for (const auto kind : {reference::norm_kind::layer, reference::norm_kind::rms}) {
       CAPTURE(size, kind);
       trial t(on);
-      const gated_problem<T> plain(t, t.uniform({70, width}, 0.5, 1.5), 8);
+      const gated_problem<T> plain(t, t.uniform(extents, 0.5, 1.5), 8);
       const tensor given = t.given(plain.x);
       const auto scaled = [&](index_t at) { return given[at] * (at / width % 2 == 1 ? size : 1); };
       const auto x = t.input<T, 2>("scaled x", tabulate(given.extents, scaled));
@@ -75,17 +76,14 @@ HEDDLE_TEST("gelu of an infinity or a NaN is its limit or NaN", "[gated_linear]"
 HEDDLE_TEST("gated_linear normalises rows whose squares leave the range", "[gated_linear]") {
   for (const double size : {0x1p-100, 0x1p70, 0x1p120}) {
     check_scaled_rows<float>(on, size);
-    check_scaled_rows<bfloat16>(on, size, heddle::tile<128, 64>{});
+    check_scaled_rows<bfloat16>(on, size);
   }
   for (const double size : {0x1p-700, 0x1p700}) check_scaled_rows<double>(on, size);
-  for (const double size : {0x1p70, 0x1p90}) check_scaled_rows<bfloat16>(on, size);
 }
 
-HEDDLE_TEST("gated_linear gives a row past the Hopper kernel's range its value or NaN", "[gated_linear]") {
+HEDDLE_TEST("gated_linear normalises rows near the largest bf16", "[gated_linear]") {
   trial t(on);
-  const gated_problem<bfloat16> p(t, t.uniform({3, 64}, -1e37, 1e37), 8);
-  p.apply(on, p.x, p.y);
-  CHECK((t.matches(p.y, tensor({3, 8}, not_a_number), exactly) || p.matches()));
+  CHECK(gated_problem<bfloat16>(t, t.uniform({3, 64}, -1e37, 1e37), 8).run(on));
 }
 
 }  // namespace test

@@ -14,6 +14,21 @@ void check_16_bit_shapes(const Executor& on, storage kind, const std::vector<sha
   });
 }
 
+/// The rows repeat, with a period that no tile has, so that the reference is quick.
+template <class T, class Executor, class... Options>
+void check_many_rows(const Executor& on, storage kind, const shape& sizes, Options... options) {
+  trial t(on, kind);
+  const auto distinct = t.input<T, 2>("distinct rows", t.uniform({std::min<index_t>(sizes[0], 67), sizes[1]}));
+  const auto repeated = [&](const tensor& rows) {
+    tensor all = tabulate({sizes[0], rows.extents[1]}, [&](index_t at) { return rows[at % rows.size()]; });
+    for (index_t at = 0; at < all.size(); ++at) all.errors[at] = rows.errors[at % rows.size()];
+    return all;
+  };
+  const gated_problem<T> p(t, repeated(t.given(distinct)), sizes[2]);
+  p.apply(on, p.x, p.y, options...);
+  CHECK(t.matches(p.y, repeated(p.template expected<Options...>(t.given(distinct)))));
+}
+
 /// Where the two weight matrices lie in one array.
 struct weight_packing {
   index_t output_stride, input_stride, gate_offset;
@@ -81,14 +96,42 @@ HEDDLE_TYPED_TEST("gated_linear in 16 bits takes interleaved and transposed weig
 
 HEDDLE_TYPED_TEST("gated_linear in 16 bits takes masks of each type", "[gated_linear]", HEDDLE_16_BIT_PATHS) {
   on_both_16_bit_kernels<T>([&](auto... options) {
-    check_gated_mask<T, bool>(on, options...);
-    check_gated_mask<T, float>(on, options...);
-    if constexpr (is_16_bit_float<T>) check_gated_mask<T, T>(on, options...);
+    check_gated_mask<T, bool>(on, 50, options...);
+    check_gated_mask<T, float>(on, 50, options...);
+    if constexpr (is_16_bit_float<T>) check_gated_mask<T, T>(on, 50, options...);
   });
 }
 
+HEDDLE_GPU_TEST("gated_linear keeps the weights of narrow layers on chip", "[gated_linear]") {
+  for (const shape& sizes : {shape{17001, 9, 7},
+                             {5000, 100, 200},
+                             {2100, 128, 520},
+                             {1100, 33, 1100},
+                             {70000, 64, 8},
+                             {35000, 131, 70},
+                             {17000, 384, 9}}) {
+    for (const storage kind : {storage::packed, storage::shifted, storage::transposed, storage::sliced}) {
+      check_many_rows<bfloat16>(on, kind, sizes);
+    }
+    check_many_rows<float>(on, storage::packed, sizes, heddle::precision::f16);
+  }
+  trial t(on);
+  CHECK(gated_problem<half>(t, t.uniform({17000, 8}, 1000, 1004), 3).run(on));
+  check_gated_mask<bfloat16, bool>(on, 6000);
+}
+
+HEDDLE_TYPED_TEST("gated_linear takes each way through the main loop", "[gated_linear]", bfloat16, float) {
+  // Weights that stay in shared memory; rows that do, in clusters, with an odd number of tiles; rows that are read
+  // twice; rows that are copied first; a split depth.
+  for (const shape& sizes :
+       {shape{17000, 24, 136}, {17000, 136, 256}, {8900, 200, 130}, {17000, 648, 3}, {390, 650, 270}, {3, 2050, 130}}) {
+    if (!is_gpu<Executor> && sizes[0] > 1000) continue;
+    check_many_rows<T>(on, storage::packed, sizes);
+  }
+}
+
 HEDDLE_TEST("gated_linear rounds float to TF32 or bf16 on request", "[gated_linear]") {
-  const std::vector<shape> shapes{{131, 72, 72}, {33, 21, 7}, {9, 384, 136}, {5, 520, 8}};
+  const std::vector<shape> shapes{{131, 72, 72}, {33, 21, 7}, {9, 384, 136}, {5, 520, 8}, {300, 131, 9}};
   check_gated_shapes<gated_problem<float>>(on, shapes, heddle::precision::tf32);
   check_gated_shapes<gated_problem<float>>(on, shapes, heddle::precision::bf16);
 }

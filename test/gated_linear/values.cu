@@ -43,7 +43,7 @@ HEDDLE_TYPED_TEST("gated_linear takes random shapes and layouts", "[gated_linear
 }
 
 HEDDLE_TEST("gated_linear takes one row and no rows", "[gated_linear]") {
-  check_gated_shapes<gated_problem<float>>(on, {{0, 8, 8}, {4, 8, 0}});
+  check_gated_shapes<gated_problem<float>>(on, {{0, 8, 8}, {4, 8, 0}, {4, 0, 8}});
   trial t(on);
   CHECK(gated_problem<float, float, 1>(t, t.uniform({24}), 10).run(on));
 }

@@ -18,7 +18,7 @@ void check_norms(const Executor& on, Options... options) {
     for (const auto kind : {reference::norm_kind::rms, reference::norm_kind::none}) {
       CAPTURE(kind);
       trial t(on);
-      const gated_problem<T> p(t, t.uniform({67, width}, -0.5, 1.5), 24);
+      const gated_problem<T> p(t, t.uniform({width == 21 && is_gpu<Executor> ? 17000 : 67, width}, -0.5, 1.5), 24);
       const auto apply = [&](const auto& norm) {
         heddle::gated_linear(on, p.x, norm, p.linear.argument(), p.gate.argument(), p.y, options...);
       };

@@ -75,6 +75,89 @@ tensor contract(const tensor& a, const tensor& b, bool outgoing, double roundoff
   return o;
 }
 
+/// Column sums of a * b, for arrays of [rows, width]; without b, those of a.
+tensor column_sums(const tensor& a, const tensor& b, double roundoff) {
+  const index_t width = a.extents.back();
+  tensor sums({width});
+  for (index_t column = 0; column < width; ++column) {
+    running_sum sum;
+    for (index_t at = column; at < a.size(); at += width) {
+      const bool has_b = b.size() > 0;
+      sum.add(a[at] * (has_b ? b[at] : 1),
+              has_b ? std::abs(a[at]) * b.errors[at] + std::abs(b[at]) * a.errors[at] : a.errors[at]);
+    }
+    sum.store(sums, column, roundoff);
+  }
+  return sums;
+}
+
+/// A linear layer's gradients, from its input and the gradient of its result.
+linear_weights layer_gradients(const tensor& n, const tensor& d, double roundoff) {
+  const index_t inputs = n.extents.back();
+  const index_t outputs = d.extents.back();
+  tensor dw({outputs, inputs});
+  for (index_t position = 0; position < dw.size(); ++position) {
+    running_sum sum;
+    for (index_t left = position / inputs, right = position % inputs; left < d.size();
+         left += outputs, right += inputs) {
+      sum.add(d[left] * n[right], std::abs(d[left]) * n.errors[right] + std::abs(n[right]) * d.errors[left]);
+    }
+    sum.store(dw, position, roundoff);
+  }
+  return {dw, column_sums(d, {}, roundoff)};
+}
+
+/// dv * w + dg * w_gate.
+tensor input_gradient(const tensor& dv, const tensor& w, const tensor& dg, const tensor& w_gate, arithmetic precision) {
+  const index_t outputs = w.extents[0];
+  const index_t inputs = w.extents[1];
+  tensor dn(with_last(dv.extents, inputs));
+  for (index_t position = 0; position < dn.size(); ++position) {
+    running_sum sum;
+    for (index_t output = 0; output < outputs; ++output) {
+      const index_t at = position / inputs * outputs + output;
+      const auto add = [&](const tensor& d, double weight) {
+        sum.add(d[at] * weight, std::hypot(d.errors[at], rounding_error(d[at], precision.weights)) * weight);
+      };
+      add(dv, w[output * inputs + position % inputs]);
+      add(dg, w_gate[output * inputs + position % inputs]);
+    }
+    sum.store(dn, position, precision.sums);
+  }
+  return dn;
+}
+
+/// The gradient of a norm's input. `unit` is its result before gamma and beta.
+tensor norm_gradient(const tensor& x, const tensor& unit, const norm_weights& norm, const tensor& dn, double roundoff) {
+  const index_t width = x.extents.back();
+  const auto count = static_cast<double>(width);
+  const bool centres = norm.kind == norm_kind::layer;
+  tensor dx(x.extents);
+  for (index_t row = 0; row < x.size(); row += width) {
+    double mean = 0;
+    double variance = norm.eps;
+    running_sum offset;
+    running_sum slope;
+    for (index_t k = row; centres && k < row + width; ++k) mean += x[k] / count;
+    for (index_t k = row; k < row + width; ++k) {
+      const double share = norm.gamma[k - row] / count;
+      variance += (x[k] - mean) * (x[k] - mean) / count;
+      if (centres) offset.add(dn[k] * share, dn.errors[k] * share);
+      slope.add(dn[k] * unit[k] * share, std::hypot(dn.errors[k] * unit[k], dn[k] * unit.errors[k]) * share);
+    }
+    const double scale = 1 / std::sqrt(variance);
+    for (index_t k = row; k < row + width; ++k) {
+      running_sum sum;
+      sum.add(scale * dn[k] * norm.gamma[k - row], scale * dn.errors[k] * norm.gamma[k - row]);
+      sum.add(-scale * offset.value(), scale * offset.error(roundoff));
+      sum.add(-scale * unit[k] * slope.value(),
+              scale * std::hypot(unit[k] * slope.error(roundoff), unit.errors[k] * slope.value()));
+      sum.store(dx, k, roundoff);
+    }
+  }
+  return dx;
+}
+
 }  // namespace
 
 tensor layer_norm(const tensor& x, const norm_weights& norm, double roundoff) {
@@ -110,6 +193,53 @@ tensor gated_linear(const tensor& x, const norm_weights& norm, const linear_weig
                     const tensor& mask, arithmetic precision, activation function) {
   const tensor n = rounded(layer_norm(x, norm, precision.sums), precision.operands);
   return apply_gate(project(n, linear, precision), project(n, gate, precision), mask, precision.sums, function);
+}
+
+tensor pre_activation(const tensor& x, const norm_weights& norm, const linear_weights& layer, arithmetic precision) {
+  return project(rounded(layer_norm(x, norm, precision.sums), precision.operands), layer, precision);
+}
+
+gated_gradients gated_linear_backward(tensor x, const norm_weights& norm, const linear_weights& linear,
+                                      const linear_weights& gate, const tensor& mask, const tensor& dy,
+                                      arithmetic precision, const gate_derivative& gating) {
+  const index_t width = x.extents.back();
+  for (index_t at = 0; at < x.size() && mask.size() > 0; ++at) {
+    if (mask[at / width] == 0) x[at] = static_cast<double>(at % width);
+  }
+  const tensor n = rounded(layer_norm(x, norm, precision.sums), precision.operands);
+  const tensor v = rounded(project(n, linear, precision), gating.saved_roundoff);
+  const tensor g = rounded(project(n, gate, precision), gating.saved_roundoff);
+  tensor dv(dy.extents);
+  tensor dg(dy.extents);
+  for (index_t at = 0; at < dy.size(); ++at) {
+    constexpr double step = 1e-4;
+    const double scale = mask.size() > 0 ? mask[at / dy.extents.back()] : 1;
+    const double d = scale == 0 ? 0 : scale * dy[at];
+    const double height = gating.function(g[at]);
+    const double slope = gating.slope(g[at]);
+    const double curvature = (gating.slope(g[at] + step) - gating.slope(g[at] - step)) / (2 * step);
+    const double own_error = precision.sums * std::max(1.0, std::abs(g[at]));
+    dv[at] = d * height;
+    dv.errors[at] = std::abs(d) * (std::abs(slope) * g.errors[at] + own_error);
+    dg[at] = d * v[at] * slope;
+    dg.errors[at] =
+        std::abs(d) * std::hypot(slope * v.errors[at], v[at] * (std::abs(curvature) * g.errors[at] + own_error));
+  }
+  dv = rounded(dv, precision.operands);
+  dg = rounded(dg, precision.operands);
+
+  gated_gradients result{input_gradient(dv, linear.w, dg, gate.w, precision),
+                         {},
+                         {},
+                         layer_gradients(n, dv, precision.sums),
+                         layer_gradients(n, dg, precision.sums)};
+  if (norm.kind == norm_kind::none) return result;
+  const tensor dn = rounded(result.x, precision.operands);
+  const tensor unit = layer_norm(x, {tensor({width}, 1), tensor({width}), norm.eps, norm.kind}, precision.sums);
+  result.x = norm_gradient(x, unit, norm, dn, precision.sums);
+  result.gamma = column_sums(dn, unit, precision.sums);
+  result.beta = column_sums(dn, {}, precision.sums);
+  return result;
 }
 
 tensor triangle_update(const tensor& z, const triangle_weights& weights, const triangle_options& options,

@@ -42,6 +42,32 @@ inline double gelu(double x) { return x * std::erfc(-x / std::sqrt(2.0)) / 2; }
 tensor gated_linear(const tensor& x, const norm_weights& norm, const linear_weights& linear, const linear_weights& gate,
                     const tensor& mask, arithmetic precision, activation function = sigmoid);
 
+inline double sigmoid_slope(double x) { return sigmoid(x) * sigmoid(-x); }
+inline double silu_slope(double x) { return sigmoid(x) * (1 + x * sigmoid(-x)); }
+inline double gelu_slope(double x) {
+  return std::erfc(-x / std::sqrt(2.0)) / 2 + x * std::exp(-x * x / 2) / std::sqrt(2 * std::acos(-1.0));
+}
+
+/// The result of a norm and one linear layer.
+tensor pre_activation(const tensor& x, const norm_weights& norm, const linear_weights& layer, arithmetic precision);
+
+struct gated_gradients {
+  tensor x, gamma, beta;
+  linear_weights linear, gate;
+};
+
+/// The gate's function and its derivative, and the roundoff of the pre-activations if they were saved.
+struct gate_derivative {
+  activation function = sigmoid;
+  activation slope = sigmoid_slope;
+  double saved_roundoff = 0;
+};
+
+/// Masked rows of x and dy may hold anything.
+gated_gradients gated_linear_backward(tensor x, const norm_weights& norm, const linear_weights& linear,
+                                      const linear_weights& gate, const tensor& mask, const tensor& dy,
+                                      arithmetic precision, const gate_derivative& gating = {});
+
 struct triangle_weights {
   norm_weights norm_in;
   linear_weights a, a_gate, b, b_gate;

@@ -23,8 +23,8 @@ constexpr reference::arithmetic allowed_arithmetic() {
   return reference::arithmetic_of<T>;
 }
 
-/// Calls `check` with the options for 16-bit arithmetic on data of type T: as they are, which takes wgmma where it can
-/// run, and with an explicit tile, which takes mma.sync.
+/// Calls `check` with the options for 16-bit arithmetic on data of type T: as they are, and with an explicit tile,
+/// which gives gated_linear a narrower product and the triangle update its general kernel.
 template <class T, class Check>
 void on_both_16_bit_kernels(const Check& check) {
   const auto both = [&](auto... precision) {

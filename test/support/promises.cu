@@ -184,7 +184,7 @@ void check_allocator(const scenarios& all) {
     s.call(on.with_allocator(generous), arrays.views());
     CHECK(generous.balanced());
     CHECK(arrays.same_bits_as(s.direct));
-    if (source.need != scratch::unspecified) CHECK((generous.requests() > 0) == (source.need == scratch::some));
+    if (source.need != scratch::unspecified) CHECK((generous.requests() > 0) == (source.need != scratch::none));
 
     for (int request = 0; request < generous.requests(); ++request) {
       for (const bool by_throwing : {false, true}) {
@@ -192,7 +192,13 @@ void check_allocator(const scenarios& all) {
         audited_allocator stingy(stream.get());
         stingy.fail_request(request, by_throwing);
         const action call = [&] { s.call(on.with_allocator(stingy), arrays.views()); };
-        CHECK(throws(call, heddle::errc::out_of_memory, {"heddle::", "scratch"}));
+        if (source.need == scratch::optional) {
+          arrays.reset();
+          CHECK_NOTHROW(call());
+          CHECK(arrays.same_bits_as(s.direct));
+        } else {
+          CHECK(throws(call, heddle::errc::out_of_memory, {"heddle::", "scratch"}));
+        }
         CHECK(stingy.balanced());
       }
     }

@@ -23,7 +23,8 @@ class bound_call {
   std::function<void(const heddle::gpu&, const relocation&)> on_gpu_;
 };
 
-enum class scratch : std::uint8_t { none, some, unspecified };
+/// A call whose scratch is `optional` takes some, but still works, with the same bits, if it is refused.
+enum class scratch : std::uint8_t { none, some, optional, unspecified };
 
 struct scenario {
   scratch need;

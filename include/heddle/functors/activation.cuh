@@ -16,6 +16,12 @@ struct sigmoid {
     const Real small = std::exp(-std::fabs(x));  // which cannot overflow
     return (x < 0 ? small : Real{1}) / (1 + small);
   }
+
+  template <class Real>
+  [[nodiscard]] HEDDLE_HOST_DEVICE Real derivative(Real x) const {
+    const Real y = (*this)(x);
+    return y * (1 - y);
+  }
 };
 
 /// x * sigmoid(x), which makes gated_linear a SwiGLU.
@@ -23,6 +29,11 @@ struct silu {
   template <class Real>
   HEDDLE_HOST_DEVICE Real operator()(Real x) const {
     return x * sigmoid{}(x);
+  }
+
+  template <class Real>
+  [[nodiscard]] HEDDLE_HOST_DEVICE Real derivative(Real x) const {
+    return sigmoid{}(x) + x * sigmoid{}.derivative(x);
   }
 };
 
@@ -35,9 +46,20 @@ struct gelu {
     const Real size = std::fmin(std::fabs(x), Real{40});
     return (x < 0 ? Real{0} : x) - size * detail::normal_tail(size);
   }
+
+  template <class Real>
+  [[nodiscard]] HEDDLE_HOST_DEVICE Real derivative(Real x) const {
+    constexpr auto peak_density = static_cast<Real>(0.3989422804014327);
+    const Real size = std::fmin(std::fabs(x), Real{40});
+    const Real below_zero =
+        detail::normal_tail(size) - size * peak_density * detail::fast_exp(Real{-0.5} * size * size);
+    if (x != x) return x;  // NOLINT(misc-redundant-expression): tests for NaN
+    return x < 0 ? below_zero : 1 - below_zero;
+  }
 };
 
 /// Option of gated_linear: the gate's function, in place of the sigmoid. Any callable from the accumulator type to it.
+/// For gated_linear_backward it also needs a member `derivative` of the same form.
 template <class Function>
 struct activation {
   Function function;

@@ -45,4 +45,17 @@ struct gate {
 template <class Weight, class... Bias>
 gate(Weight, Bias...) -> gate<Weight, Bias...>;
 
+/// Option: the two linear layers' results, biases included. gated_linear writes them, and gated_linear_backward reads
+/// them in place of working them out again.
+template <class Value, class Gate>
+struct pre_activations {
+  Value value;
+  Gate gate;
+};
+template <class Value, class Gate>
+pre_activations(Value, Gate) -> pre_activations<Value, Gate>;
+
+/// In place of a gradient, or of a layer's gradients: it is not worked out.
+inline constexpr detail::absent not_wanted;
+
 }  // namespace heddle

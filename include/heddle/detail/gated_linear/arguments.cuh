@@ -15,6 +15,16 @@ template <class View, class T, int Rank>
 inline constexpr bool is_row_mask =
     is_absent<View> || (rank_of<View> == Rank && (goes_with<value_t<View>, T> || std::is_same_v<value_t<View>, bool>));
 
+template <class View, class Like>
+inline constexpr bool is_absent_or_like =
+    is_absent<View> || (rank_of<View> == rank_of<Like> && std::is_same_v<value_t<View>, value_t<Like>>);
+
+template <class Function, class Real, class = void>
+inline constexpr bool has_derivative = false;
+template <class Function, class Real>
+inline constexpr bool
+    has_derivative<Function, Real, std::void_t<decltype(std::declval<Function>().derivative(Real{}))>> = true;
+
 /// A norm as arguments.
 template <class T>
 struct norm_arguments {
@@ -78,5 +88,36 @@ struct layer_arguments {
 
   [[nodiscard]] projection<T> fold() const { return {as_matrices<const T>(weight).first, parameter_vector<T>(bias)}; }
 };
+
+/// Whether Gradients is `not_wanted`, or the same kind of layer as Layer.
+template <class Gradients, class Layer>
+inline constexpr bool is_gradient_of = is_absent<Gradients> || has_key<typename option_key<Layer>::type, Gradients>;
+
+/// The gradients of a linear layer's two arrays, or of a norm's gamma and beta.
+struct layer_gradients {
+  argument weight, bias;
+};
+
+template <class T, int Rank, class View>
+argument gradient_of(const char* name, const View& view) {
+  static_assert(is_absent<View> || (is_writable<View> && rank_of<View> == Rank && goes_with<value_t<View>, T>),
+                "heddle: a parameter's gradient must be a writable view of its rank and the data's type, or float for "
+                "16-bit data");
+  return {name, view};
+}
+
+template <class T, int WeightRank, class Layer>
+layer_gradients gradients_of([[maybe_unused]] const char* weight_name, [[maybe_unused]] const char* bias_name,
+                             [[maybe_unused]] const Layer& layer) {
+  if constexpr (std::is_empty_v<Layer>) {
+    return {};
+  } else if constexpr (has_key<rms_norm<absent>, Layer>) {
+    return {gradient_of<T, 1>(weight_name, layer.gamma), {}};
+  } else if constexpr (WeightRank == 1) {
+    return {gradient_of<T, 1>(weight_name, layer.gamma), gradient_of<T, 1>(bias_name, layer.beta)};
+  } else {
+    return {gradient_of<T, 2>(weight_name, layer.weight), gradient_of<T, 1>(bias_name, layer.bias)};
+  }
+}
 
 }  // namespace heddle::detail

@@ -5,6 +5,8 @@
 #include <heddle/core/folded.cuh>
 #include <heddle/core/numeric.cuh>
 #include <heddle/core/options.cuh>
+#include <heddle/detail/common/sum_target.cuh>
+#include <heddle/thread/packet.cuh>
 
 // The layers of gated_linear and triangle_update as kernels and host loops see them. Which type a parameter has is a
 // run-time matter: each is read once per tile, and would otherwise multiply the kernels.
@@ -24,6 +26,23 @@ struct parameter_source {
     if (is_16_bit<T> && element_size == sizeof(T)) return convert<real>(static_cast<const T*>(data)[offset]);
     return element_size == 0 ? otherwise : real(static_cast<const bool*>(data)[offset]);
   }
+
+  /// read() in two steps. Only decode() waits for memory.
+  using bits = std::conditional_t<sizeof(real) == 4, std::uint32_t, std::uint64_t>;
+  [[nodiscard]] HEDDLE_DEVICE bits fetch(index_t offset) const {
+    if (element_size == sizeof(real)) return static_cast<const bits*>(data)[offset];
+    if (is_16_bit<T> && element_size == 2) return static_cast<const std::uint16_t*>(data)[offset];
+    return element_size == 0 ? 0 : static_cast<const std::uint8_t*>(data)[offset];
+  }
+
+  [[nodiscard]] HEDDLE_DEVICE real decode(bits raw, real otherwise) const {
+    real wide = 0;
+    T narrow;
+    memcpy(&wide, &raw, sizeof wide);
+    memcpy(static_cast<void*>(&narrow), &raw, sizeof narrow);
+    if (element_size <= 1) return element_size == 0 ? otherwise : real(raw != 0);
+    return element_size == sizeof(real) ? wide : convert<real>(narrow);
+  }
 };
 
 /// A vector of parameters, each of them Otherwise if it was left out.
@@ -31,11 +50,37 @@ template <class T, int Otherwise = 0>
 struct parameter_vector {
   parameter_source<T> source;
   index_t stride = 0;
+  bool is_packed = true;  ///< contiguous and aligned to a packet, or left out
 
   parameter_vector() = default;
-  explicit parameter_vector(const argument& a) : source{a.data, a.element_size}, stride(a.stride[0]) {}
+  explicit parameter_vector(const argument& a)
+      : source{a.data, a.element_size},
+        stride(a.stride[0]),
+        is_packed(a.data == nullptr || (stride == 1 && is_aligned(a.data, packet_bytes))) {}
 
   HEDDLE_HOST_DEVICE accumulator_t<T> operator[](index_t i) const { return source.read(i * stride, Otherwise); }
+
+  /// Reads `used` parameters from `first` on, a multiple of N, and then zeros.
+  /// IsPacked promises that is_packed holds.
+  template <bool IsPacked = false, int N>
+  HEDDLE_DEVICE void read(index_t first, int used, accumulator_t<T> (&to)[N]) const {
+    const index_t step = IsPacked ? 1 : stride;
+    const auto read_as = [&](auto element) {
+      const auto* data = static_cast<const decltype(element)*>(source.data);
+      const auto raw =
+          thread::packet<decltype(element), N>::load_some(data + first * step, step, used, IsPacked || is_packed);
+#pragma unroll
+      for (int i = 0; i < N; ++i) to[i] = convert<accumulator_t<T>>(raw[i]);
+    };
+    if (source.element_size == 0) {
+#pragma unroll
+      for (int i = 0; i < N; ++i) to[i] = i < used ? Otherwise : 0;
+    } else if (is_16_bit<T> && source.element_size == sizeof(T)) {
+      read_as(T{});
+    } else {
+      read_as(accumulator_t<T>{});
+    }
+  }
 };
 
 /// A factor for each row; ones if left out.
@@ -106,38 +151,31 @@ struct normed_rows {
   row_norm<T> norm;
 };
 
-/// Rows [first, end), which are whole lines of `line` rows.
-struct row_range {
-  index_t first, end, line;
+/// What gated_linear and its backward pass both read.
+template <class T>
+struct gated_layer {
+  normed_rows<T> input;
+  projection<T> value, gate;
+  row_mask<T> mask;
+
+  [[nodiscard]] HEDDLE_HOST_DEVICE bool has_mask() const { return mask.source.data != nullptr; }
+  [[nodiscard]] HEDDLE_HOST_DEVICE index_t rows() const { return input.x.rows.size; }
+  [[nodiscard]] HEDDLE_HOST_DEVICE index_t inputs() const { return input.x.columns; }
+  [[nodiscard]] HEDDLE_HOST_DEVICE index_t outputs() const { return value.weight.rows; }
 };
 
-/// With `absent` for GateInput, y = value(input) * activation(gate(input)) * mask.
-/// Otherwise y = value(input) * activation(gate(gate_input)), plus gate_input's own rows if `adds_residual`.
-template <class T, class Arithmetic, class InputRows, class GateInput, class OutputRows, class Activation>
-struct gated_problem {
-  using element = T;
-  using arithmetic = Arithmetic;
-  using output_rows = OutputRows;
-  static constexpr bool shares_input = is_absent<GateInput>;
+/// An array for the value and one for the gate, of [rows, outputs]. They are null if left out.
+template <class T>
+struct both_rows {
+  row_set<T> value, gate;
+};
 
-  row_range rows;
-  normed_rows<T, InputRows> input;
-  GateInput gate_input;
-  projection<T> value, gate;
-  Activation activation;
-  row_mask<T> mask;
-  bool adds_residual;
-  OutputRows y;
-
-  [[nodiscard]] HEDDLE_HOST_DEVICE accumulator_t<T> mask_of(index_t row) const { return shares_input ? mask[row] : 1; }
-
-  [[nodiscard]] HEDDLE_HOST_DEVICE const normed_rows<T>& input_of_gate() const {
-    if constexpr (shares_input) {
-      return input;
-    } else {
-      return gate_input;
-    }
-  }
+/// Where the backward pass writes. A gradient that is not wanted is null.
+template <class T>
+struct gated_gradients {
+  row_set<T> x;
+  sum_target gamma, beta;
+  sum_target weights[2], biases[2];  ///< the value's and the gate's; a vector is one column
 };
 
 /// Exactly 0 where the mask is, whatever the value.

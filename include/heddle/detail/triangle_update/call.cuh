@@ -1,6 +1,6 @@
 #pragma once
 
-#include <heddle/detail/gated_linear/arguments.cuh>
+#include <heddle/detail/gated_linear/launch.cuh>
 #include <heddle/detail/triangle_update/launch.cuh>
 
 namespace heddle::detail {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <heddle/detail/gated_linear/launch.cuh>
 #include <heddle/detail/triangle_update/copy_rows.cuh>
+#include <heddle/detail/triangle_update/gated_stages.cuh>
 
 namespace heddle::detail {
 
@@ -12,14 +12,14 @@ static void run_last_stage(gpu_context& call, const Problem& problem, T* spare, 
   using one = cuda::std::array<Problem, 1>;
   const row_set<const T>& z = problem.gate_input.x;
   if (static_cast<const void*>(z.data) != problem.y.data) {
-    run_gated_linear<Width>(call, one{problem}, choice);
+    run_gated_stages<Width>(call, one{problem}, choice);
   } else if (!try_hopper_gated_linear<Width>(call, one{problem}, choice, /*whole_rows=*/true)) {
     Problem part = problem;
     for (index_t first = 0; first < problem.rows.end; first = part.rows.end) {
       part.rows.first = first;
       part.rows.end = smaller(first + spare_lines * problem.rows.line, problem.rows.end);
       part.gate_input.x = copy_rows(call, z, first, part.rows.end, spare);
-      run_gated_linear<Width>(call, one{part}, choice);
+      run_gated_stages<Width>(call, one{part}, choice);
     }
   }
 }

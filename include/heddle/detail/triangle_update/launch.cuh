@@ -1,8 +1,8 @@
 #pragma once
 
-#include <heddle/detail/gated_linear/launch.cuh>
 #include <heddle/detail/triangle_update/contract.cuh>
 #include <heddle/detail/triangle_update/cpu.cuh>
+#include <heddle/detail/triangle_update/gated_stages.cuh>
 #include <heddle/detail/triangle_update/last_stage.cuh>
 #include <heddle/detail/triangle_update/scratch.cuh>
 #include <heddle/functors/activation.cuh>
@@ -36,7 +36,7 @@ static void run_triangle_update(Context& call, const triangle_problem<T, Y>& p, 
     using stage = gated_problem<T, Arithmetic, row_set<const T>, absent, plane_set<typename layout::operand>, sigmoid>;
     const cuda::std::array<stage, 2> both{stage{rows, p.z, {}, p.a, p.a_gate, {}, p.mask, false, {a, p.batch}},
                                           stage{rows, p.z, {}, p.b, p.b_gate, {}, p.mask, false, {b, p.batch}}};
-    run_gated_linear<Channels>(call, both, choice);
+    run_gated_stages<Channels>(call, both, choice);
   }
 
   const index_t pass = scratch.planes_per_pass();

@@ -3,7 +3,7 @@
 #include <heddle/arch/registers.cuh>
 #include <heddle/block/storage.cuh>
 #include <heddle/block/warpgroup_matmul.cuh>
-#include <heddle/detail/gated_linear/hopper_rows.cuh>
+#include <heddle/detail/triangle_update/hopper_rows.cuh>
 #include <heddle/thread/packet.cuh>
 
 namespace heddle::detail {

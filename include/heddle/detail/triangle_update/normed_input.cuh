@@ -1,32 +1,10 @@
 #pragma once
 
-#include <heddle/detail/gated_linear/problem.cuh>
+#include <heddle/detail/triangle_update/gated_problem.cuh>
 #include <heddle/thread/packet.cuh>
 #include <heddle/warp/layer_norm.cuh>
 
 namespace heddle::detail {
-
-/// What a norm does to a row before its gamma and beta, given each of Lanes lanes' moments of the row times `factor`.
-/// All 32 lanes call.
-template <int Lanes, class T, class Real>
-HEDDLE_DEVICE thread::standardizer<Real> standardizer_for(const row_norm<T>& norm, const thread::moments<Real>& own,
-                                                          Real factor = 1) {
-  if (norm.kind == norm_kind::none) return {};
-  return warp::layer_norm<Lanes>(norm.kind == norm_kind::rms ? own.about_zero() : own, norm.eps * factor * factor);
-}
-
-/// The rare, slow way, for a row in global memory whose variance left the range. `factor` is from rescaling_for; where
-/// it is 1, the result means nothing. All 32 lanes call.
-template <int Lanes, class T, class Row, class Real>
-HEDDLE_DEVICE thread::standardizer<Real> rescaled_standardizer(const row_norm<T>& norm, const Row& x, Real factor) {
-  thread::moments<Real> moments;
-#pragma unroll 1
-  for (index_t k = lane_id() % Lanes; k < x.size && factor != 1; k += Lanes) moments.push(convert<Real>(x[k]) * factor);
-  auto standardize = standardizer_for<Lanes>(norm, moments, factor);
-  standardize.mean /= factor;
-  standardize.scale *= factor;
-  return standardize;
-}
 
 /// Brings a block's rows of one input into the tiles of a block::gated_matmul, normalised on the way.
 /// Eight lanes share a row, a packet of the tile to each, and each group takes a few rows at once.

@@ -4,7 +4,7 @@
 #include <heddle/block/warpgroup_matmul.cuh>
 #include <heddle/core/divisor.cuh>
 #include <heddle/detail/common/planes.cuh>
-#include <heddle/detail/gated_linear/problem.cuh>
+#include <heddle/detail/triangle_update/gated_problem.cuh>
 #include <heddle/thread/packet.cuh>
 #include <heddle/warp/all_reduce.cuh>
 #include <heddle/warp/permute.cuh>

@@ -4,7 +4,7 @@
 #include <heddle/block/storage.cuh>
 #include <heddle/core/gpu_context.cuh>
 #include <heddle/core/options.cuh>
-#include <heddle/detail/gated_linear/normed_input.cuh>
+#include <heddle/detail/triangle_update/normed_input.cuh>
 #include <heddle/thread/packet.cuh>
 
 namespace heddle::detail {

@@ -1,0 +1,148 @@
+#pragma once
+
+#include <heddle/block/main_loop.cuh>
+#include <heddle/detail/gated_linear/epilogues.cuh>
+#include <heddle/detail/gated_linear/finish_rows.cuh>
+#include <heddle/detail/gated_linear/panel_place.cuh>
+#include <heddle/detail/gated_linear/tile_norm.cuh>
+
+namespace heddle::detail {
+
+/// The loop for operands of that type, and a tile of that many rows and outputs: the smallest that holds them, or the
+/// largest. A tile's columns are 64 of the value, 64 of the gate, and so on.
+template <class Operand, class Arithmetic, class Tile>
+using gated_loop = block::main_loop<Operand, (Tile::first <= 64 ? 64 : 128),
+                                    (Tile::second <= 64 ? 128 : block::max_product_columns<Arithmetic>), Arithmetic>;
+
+using default_gated_tile = tile<128, 128>;
+
+/// The biases of a tile's columns, on their way to shared memory. Their loads overlap the product.
+template <class T, int Columns>
+class tile_biases {
+  using real = accumulator_t<T>;
+  static constexpr int own = Columns / warpgroup_size;
+
+ public:
+  /// Each warpgroup has two, since a warp may be a tile ahead of another.
+  using storage = real[2][2][Columns];
+
+  /// A thread takes the same output of each pair of panels: the value's, or in the upper warps the gate's.
+  HEDDLE_DEVICE explicit tile_biases(const gated_layer<T>& layer)
+      : bias_((warp::permute(thread_id() / 64 % 2, 0) == 0 ? layer.value : layer.gate).bias) {}
+
+  HEDDLE_DEVICE void fetch(index_t first_output, index_t outputs) {
+    const int left = count_before(outputs, first_output, Columns) - thread_id() % 64;
+    const index_t first = (first_output + thread_id() % 64) * bias_.stride;
+#pragma unroll
+    for (int i = 0; i < own; ++i) {
+      if (64 * i < left) raw_[i] = bias_.source.fetch(first + 64 * i * bias_.stride);
+    }
+  }
+
+  /// Has a barrier for the warpgroup.
+  HEDDLE_DEVICE const real* share(storage& shared) {
+    const int warpgroup = thread_id() / warpgroup_size;
+    turn_ ^= 1;
+    real* const to = shared[warpgroup][turn_];
+#pragma unroll
+    for (int i = 0; i < own; ++i) to[128 * i + thread_id() % 128] = bias_.source.decode(raw_[i], 0);
+    sync_warpgroup(warpgroup);
+    return to;
+  }
+
+ private:
+  parameter_vector<T> bias_;
+  typename parameter_source<T>::bits raw_[own] = {};
+  int turn_ = 0;
+};
+
+/// Both linear layers and an epilogue. If the plan scans, A is x and is normalised here. If it splits the depth, the
+/// sums go to `partials`, and finish_rows follows.
+template <class Loop, class T, class Epilogue, bool MayNormalize>
+static __global__ void __launch_bounds__(Loop::threads, 1)
+    gated_product_kernel(const __grid_constant__ typename Loop::plan plan, const __grid_constant__ gated_layer<T> layer,
+                         const __grid_constant__ Epilogue epilogue, split_products<T> partials, int table_steps) {
+  using real = accumulator_t<T>;
+  constexpr int columns = Loop::sums::columns;
+  wait_for_previous_kernel();
+  launch_dependents();
+  auto* const bias_storage = static_cast<typename tile_biases<T, columns>::storage*>(Loop::extra_storage());
+  tile_norm<T> norm(bias_storage + 1, MayNormalize ? table_steps : 0, layer.input);
+  tile_biases<T, columns> biases(layer);
+  pending_mask<T> raw_mask;
+
+  Loop::run(plan, [&](typename Loop::tile& tile) {
+    const index_t first_output = tile.first_column() / 2;
+    biases.fetch(first_output, layer.outputs());
+    if (tile.has_new_rows()) raw_mask = {layer, tile.first_row()};
+    if constexpr (is_backward<Epilogue>)
+      epilogue.prefetch_row(tile.first_row() + thread_id() % 64, first_output + thread_id() % 128 / 64 * 64);
+    if constexpr (MayNormalize) norm.measure(tile, layer.input);
+
+    const auto normalize = [&](typename Loop::a_tile& a, int step) {
+      if constexpr (MayNormalize) {
+        if (plan.scans) norm.apply(a, step, layer.input);
+      }
+      return MayNormalize && plan.scans;
+    };
+    const real* bias = nullptr;
+    panel_mask<real> mask;
+    const auto sums = tile.multiply(normalize, [&] {
+      mask = raw_mask.get(layer);
+      bias = biases.share(*bias_storage);
+    });
+
+    if (partials.splits > 1) {
+      tile.store(sums, partials.of_split(tile.split()));
+      return;
+    }
+#pragma unroll
+    for (int first = 0; first < columns; first += 128) {
+      if (first > 0 && first_output + first / 2 >= layer.outputs()) break;
+      auto both = sums.template part<128>(first);
+      both.zip([](real& sum, real of_column) { sum += of_column; }, bias + first);
+      auto value = both.template part<64>(0);
+      auto gate = both.template part<64>(64);
+      epilogue(panel_place<real>{tile.staging(), tile.first_row(), first_output + first / 2}, value, gate, mask);
+    }
+  });
+}
+
+/// The most steps of a norm's gammas and betas that are kept in shared memory. Later ones are much slower to apply.
+inline constexpr int most_table_steps = 32;
+
+/// The loop's options for rows of that many steps, and how many of those get a table.
+template <class Loop, class T>
+struct gated_options : block::loop_options {
+  gated_options(const device_state& device, bool normalizes, int steps) {
+    constexpr int bias_bytes = sizeof(typename tile_biases<T, Loop::sums::columns>::storage);
+    const int room = (Loop::most_extra_bytes(device) - bias_bytes) / tile_norm<T>::step_bytes;
+    table_steps = normalizes ? smaller(steps, smaller(room, most_table_steps)) : 0;
+    scans = normalizes;
+    may_split = true;
+    extra_bytes = bias_bytes + table_steps * tile_norm<T>::step_bytes;
+  }
+
+  int table_steps;
+};
+
+/// Plans and enqueues that. The forward pass does not split the depth if there is no scratch for it.
+template <class Loop, bool MayNormalize, class Operand, class T, class Epilogue>
+static void launch_gated_product(gpu_context& call, const block::tile_source<Operand>& x,
+                                 const block::tile_source<Operand>& weights, bool normalizes,
+                                 const gated_layer<T>& layer, const Epilogue& epilogue) {
+  gated_options<Loop, T> options(call.device(), normalizes, x.steps());
+  typename Loop::plan plan(call.device(), normalizes ? x.untransposed() : x, weights, options);
+  const int wanted = plan.schedule.splits;
+  const index_t size = wanted > 1 ? wanted * x.rows() * weights.rows() : 0;
+  const auto scratch =
+      is_backward<Epilogue> ? call.scratch<accumulator_t<T>>(size) : call.optional_scratch<accumulator_t<T>>(size);
+  options.may_split = false;
+  if (wanted > 1 && !scratch) plan = {call.device(), x, weights, options};
+  const split_products<T> partials{scratch.get(), plan.schedule.splits, x.rows(), weights.rows()};
+  call.launch(gated_product_kernel<Loop, T, Epilogue, MayNormalize>, dependent(call, plan.grid()), plan, layer,
+              epilogue, partials, options.table_steps);
+  if (partials.splits > 1) finish_rows(call, partials, layer, epilogue);
+}
+
+}  // namespace heddle::detail
