@@ -19,9 +19,10 @@ class layers {
  public:
   explicit layers(const Tensor& x) : device_(x.device()), excess_axes_(std::max<index_t>(x.dim() - max_rank, 0)) {}
 
-  /// A tensor with x's leading axes.
+  /// A tensor with x's leading axes. One that is undefined was left out.
   template <class Element = T>
   argument data(const Tensor& x, const char* name) {
+    if (!x.defined()) return {};
     return erased<Element>(excess_axes_ == 0 ? x : kept_.emplace_back(x.flatten(0, excess_axes_)), name);
   }
 
@@ -46,6 +47,12 @@ class layers {
   heddle::detail::layer_arguments<T> linear(const Tensor& weight, const optional_tensor& bias) {
     TORCH_CHECK(weight.dim() == 2, "heddle: a weight is ", weight.sizes(), " but must have 2 axes");
     return {erased<T>(weight, "a weight"), vector(bias, "a bias")};
+  }
+
+  /// The gradient of a parameter, likewise.
+  [[nodiscard]] argument gradient(const Tensor& x) const {
+    if (!x.defined()) return {};
+    return x.scalar_type() == dtype<T> ? erased<T>(x, "a gradient") : erased<real>(x, "a gradient");
   }
 
  private:

@@ -312,11 +312,11 @@ DISTANCES = {
 }
 
 
-def gated_layer(ours, theirs, activation):
+def gated_layer(ours, theirs, activation, **options):
     """Each of `ours` and `theirs` makes a norm from gamma and beta."""
 
     def fused(x, gamma, beta, w, b, w_gate, mask):
-        return heddle.gated_linear(x, ours(gamma, beta), (w, b), w_gate, mask, activation=activation)
+        return heddle.gated_linear(x, ours(gamma, beta), (w, b), w_gate, mask, activation=activation, **options)
 
     def unfused(x, gamma, beta, w, b, w_gate, mask):
         n = theirs(x, gamma, beta)
@@ -349,6 +349,12 @@ LAYERS = {
         lambda gamma, _: heddle.RMSNormWeights(gamma),
         lambda x, gamma, _: functional.rms_norm(x, (8,), gamma, 1e-5),
         "silu",
+    ),
+    "gated_linear_saving": gated_layer(
+        heddle.LayerNormWeights,
+        lambda x, gamma, beta: functional.layer_norm(x, (8,), gamma, beta),
+        "silu",
+        recompute=False,
     ),
     "geglu": gated_layer(
         lambda gamma, _: heddle.LayerNormWeights(None, gamma),

@@ -1,4 +1,4 @@
-"""Four KernelBench problems, each at its own size and at sizes 15% off."""
+"""Four KernelBench problems, each at its own size and at sizes 15% off, and the feed-forward layers."""
 
 import plain
 import pytest
@@ -42,3 +42,36 @@ def test_incoming_triangle_update(device, scaled, sizes):
 def test_pairwise_distance(device, scaled):
     batch, points = scaled(8, 512)
     check_drop_in(heddle.nn.PairwiseDistance(eps=1e-8), plain.PairwiseDistance(), torch.randn(batch, points, 3))
+
+
+def check_training_step(ours, theirs, x):
+    found, expected = ours(x), theirs(x)
+    grad = torch.randn_like(found)
+    inputs = [x, *ours.parameters()]
+    assert_close(found, expected, rtol=1e-4, atol=1e-4)
+    assert_close(
+        torch.autograd.grad(found, inputs, grad), torch.autograd.grad(expected, inputs, grad), rtol=1e-4, atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("recompute", [False, True])
+def test_transition(device, recompute):
+    layer = heddle.nn.Transition(20, 2, recompute=recompute)
+
+    def unfused(x):
+        n = layer.norm(x)
+        return layer.out(torch.nn.functional.silu(layer.gate(n)) * layer.value(n))
+
+    check_training_step(layer, unfused, torch.randn(3, 9, 20, requires_grad=True))
+
+
+@pytest.mark.parametrize("eps", [None, 1e-6])
+def test_swiglu_has_llamas_parameters(device, eps):
+    layer = heddle.nn.SwiGLU(24, 70, eps=eps)
+    assert set(layer.state_dict()) - {"norm.weight"} == {"gate_proj.weight", "up_proj.weight", "down_proj.weight"}
+
+    def unfused(x):
+        n = layer.norm(x)
+        return layer.down_proj(torch.nn.functional.silu(layer.gate_proj(n)) * layer.up_proj(n))
+
+    check_training_step(layer, unfused, torch.randn(2, 5, 24, requires_grad=True))

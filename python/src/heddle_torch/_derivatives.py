@@ -29,6 +29,12 @@ def _(grad: Tensor, shape: Sequence[int], subject: str) -> Tensor:
     return grad.new_empty(shape)
 
 
+def is_differentiated_or_batched(grad: Tensor) -> bool:
+    """Whether the backward pass that has this gradient is more than a plain one."""
+    is_batched = torch._C._functorch.is_legacy_batchedtensor(grad)
+    return torch.is_grad_enabled() or _is_transformed() or forward_ad._current_level >= 0 or is_batched
+
+
 def linear_in(*names: str) -> TangentRule:
     """The tangent of an operator that is linear in each of these arguments."""
 
@@ -109,7 +115,11 @@ class Derivatives:
                 kept[place] = item.shape
                 if names[place] in saves:
                     places.append(place)
-        ctx.save_for_backward(*[items[place] for place in places], *(as_tuple(result) if "result" in saves else ()))
+        results = as_tuple(result) if "result" in saves else ()
+        if "later results" in saves:
+            results = (None, *result[1:])
+            ctx.mark_non_differentiable(*result[1:])
+        ctx.save_for_backward(*[items[place] for place in places], *results)
         ctx.set_materialize_grads(False)
         return result
 

@@ -1,6 +1,6 @@
 """The fused norm, two linear layers and gate, and what the triangle update shares with it."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -9,12 +9,14 @@ from torch.nn import functional
 from ._batching import batched_in
 from ._call import Call
 from ._casting import cast
+from ._derivatives import is_differentiated_or_batched
 from ._layers import Layer, Linear, LinearLike, Norm, NormLike, read_linear, read_norm, unfused
 from ._operator import empty_with, register
 
 Precision = Literal["tf32", "f16", "bf16"]
 
 _ACTIVATIONS: dict[str, Layer] = {"sigmoid": torch.sigmoid, "silu": functional.silu, "gelu": functional.gelu}
+_DIFFERENTIABLE = ("x", "gamma", "beta", "w", "b", "w_gate", "b_gate")  # in the order of the bits of `wanted`
 _OPERANDS = {"f16": torch.float16, "bf16": torch.bfloat16}
 
 
@@ -27,11 +29,15 @@ def gated_linear(
     *,
     activation: Literal["sigmoid", "silu", "gelu"] = "sigmoid",
     precision: Precision | None = None,
+    recompute: bool = True,
 ) -> Tensor:
     """`value(norm(x)) * activation(gate(norm(x)))`, times `mask[..., None]`.
 
     With `precision`, float32 data on a GPU enters the products rounded to that type. A layer that is more than its
     parameters, such as an adapter, is called as it is, with a warning that nothing is fused.
+
+    The backward pass works out the two linear layers again. With `recompute=False` their results are kept for it,
+    which takes twice the output's memory, and is faster for wide layers.
     """
     if activation not in _ACTIVATIONS:
         raise ValueError(f"the activation is {activation!r} but must be 'sigmoid', 'silu' or 'gelu'")
@@ -41,7 +47,10 @@ def gated_linear(
         layers = unfused("gated_linear", {"norm": norm, "value": value, "gate": gate}, [n, v, g])
         return _composed(x, mask, activation, *layers)
     parameters = n.weight, n.bias, v.weight, v.bias, g.weight, g.bias
-    return gated_linear_op(x, *parameters, mask, n.eps, n.kind, activation, precision or "")
+    arguments = x, *parameters, mask, n.eps, n.kind, activation, precision or ""
+    if recompute or not torch.is_grad_enabled():
+        return gated_linear_op(*arguments)
+    return _saving_op(*arguments)[0]
 
 
 def mask_for(x: Tensor, mask: Tensor | None) -> Tensor | None:
@@ -82,17 +91,48 @@ def _plain(call: Call) -> Tensor:
     return _composed(call.x, call.mask, call.activation, norm.apply, value.apply, gate.apply).to(call.x.dtype)
 
 
-def _autocast(call: Call, device: str) -> Tensor:
+def _gradient(call: Call, grad: Tensor) -> dict[str, Tensor | None] | None:
+    """The fused backward pass, which itself has no derivatives, no batching rule and no gradient for the mask."""
+    if "mask" in call.needs or is_differentiated_or_batched(grad):
+        return None
+    needs = [name for name in _DIFFERENTIABLE if name in call.needs]
+    wanted = sum(1 << _DIFFERENTIABLE.index(name) for name in needs)
+    saved = call.result[1:] or (None, None)
+    return dict(zip(needs, _backward_op(*call.arguments.values(), grad, *saved, wanted), strict=True))
+
+
+def _empty_gradients(call: Call) -> list[Tensor]:
+    given = [call.arguments[name] for bit, name in enumerate(_DIFFERENTIABLE) if call.wanted >> bit & 1]
+    sums = torch.promote_types(call.x.dtype, torch.float32)
+    return [each.new_empty(each.shape, dtype=each.dtype if each.dtype == call.x.dtype else sums) for each in given]
+
+
+def _empty(call: Call) -> Tensor:
+    return empty_with(call.x, -1, call.w.shape[0])
+
+
+def _autocast(call: Call, device: str) -> Any:
     narrow = torch.get_autocast_dtype(device)
     dtype, precision = autocast_types(call.x, narrow)
     y = call.run(x=cast(call.x, dtype), w=cast(call.w, dtype), w_gate=cast(call.w_gate, dtype), precision=precision)
-    return cast(y, narrow)
+    return (cast(y[0], narrow), *y[1:]) if isinstance(y, tuple) else cast(y, narrow)
 
 
 gated_linear_op = register(
     "gated_linear",
-    empty=lambda call: empty_with(call.x, -1, call.w.shape[0]),
+    empty=_empty,
+    gradient=_gradient,
     plain=_plain,
     batch=batched_in("x", "mask"),
     autocast=_autocast,
 )
+_saving_op = register(
+    "gated_linear_saving",
+    empty=lambda call: (_empty(call), _empty(call), _empty(call)),
+    gradient=_gradient,
+    plain=_plain,
+    saves=["later results"],
+    batch=batched_in("x", "mask"),
+    autocast=_autocast,
+)
+_backward_op = register("gated_linear_backward", empty=_empty_gradients)

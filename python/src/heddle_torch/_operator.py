@@ -36,8 +36,9 @@ def register(
         tangent: Given the arguments' tangents too, by name, gives the first result's.
         plain: Gives the floating-point results by differentiable operators. It stands in for a rule above that is
             absent or returns None. A derivative that no rule gives raises when it is asked for.
-        saves: The tensors that the backward pass reads, with "result" for the results. Of the others it gets only the
-            shapes. With `plain`, all arguments are saved.
+        saves: The tensors that the backward pass reads, with "result" for the results, or "later results" for all
+            but the first, which then have no gradient. Of the others it gets only the shapes. With `plain`, all
+            arguments are saved.
         saves_for: Further tensors to save only if the argument that is their key needs a gradient.
         batch: Makes one call of a `vmap`'s many. Where it is absent or returns None, they run in a loop.
         autocast: Makes the call under autocast. Without it, the arguments keep their types.

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ._distances import pairwise_distance
-from ._gated_linear import Precision
+from ._gated_linear import Precision, gated_linear
 from ._gather import gather
 from ._sparse import gcn_aggregate
 from ._triangle_update import triangle_update
@@ -42,6 +42,55 @@ class PairwiseDistance(nn.Module):
 
     def forward(self, p: Tensor, q: Tensor | None = None) -> Tensor:
         return pairwise_distance(p, p if q is None else q, eps=self.eps)
+
+
+class Transition(nn.Module):
+    """AlphaFold 3's transition: a LayerNorm, a SwiGLU that is `factor` times as wide, and a projection back."""
+
+    def __init__(
+        self, channels: int, factor: int = 4, *, precision: Precision | None = None, recompute: bool = True
+    ) -> None:
+        super().__init__()
+        self.precision = precision
+        self.recompute = recompute
+        self.norm = nn.LayerNorm(channels)
+        self.gate = nn.Linear(channels, factor * channels, bias=False)
+        self.value = nn.Linear(channels, factor * channels, bias=False)
+        self.out = nn.Linear(factor * channels, channels, bias=False)
+
+    def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+        layers = self.norm, self.value, self.gate
+        return self.out(
+            gated_linear(x, *layers, mask, activation="silu", precision=self.precision, recompute=self.recompute)
+        )
+
+
+class SwiGLU(nn.Module):
+    """Llama's feed-forward layer, under its parameters' names. With `eps`, it includes the RMSNorm before it."""
+
+    def __init__(
+        self,
+        channels: int,
+        hidden: int,
+        *,
+        eps: float | None = None,
+        bias: bool = False,
+        precision: Precision | None = None,
+        recompute: bool = False,
+    ) -> None:
+        super().__init__()
+        self.precision = precision
+        self.recompute = recompute
+        self.norm = nn.Identity() if eps is None else nn.RMSNorm(channels, eps)
+        self.gate_proj = nn.Linear(channels, hidden, bias)
+        self.up_proj = nn.Linear(channels, hidden, bias)
+        self.down_proj = nn.Linear(hidden, channels, bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        layers = self.norm, self.up_proj, self.gate_proj
+        return self.down_proj(
+            gated_linear(x, *layers, activation="silu", precision=self.precision, recompute=self.recompute)
+        )
 
 
 class TriangleUpdate(nn.Module):
