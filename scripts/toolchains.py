@@ -34,11 +34,12 @@ class Toolchain:
 
     @property
     def bans_spills(self) -> bool:
-        """The launch bounds are tuned for Hopper and CUDA 13. Elsewhere, a spill may be the faster choice.
+        """The launch bounds are tuned for Hopper and CUDA 13. Elsewhere, a spill may be the faster choice."""
+        return self.architecture == "90a" and not self.is_cuda_12
 
-        The main loop's sums in double fill half of the registers, and it spills a few outside its products.
-        """
-        return self.architecture == "90a" and not self.is_cuda_12 and self.element != "double"
+    def may_spill(self, source: Path) -> bool:
+        """A main loop's sums in double fill half of the registers, and it spills a few outside its products."""
+        return not self.bans_spills or (self.element == "double" and source.stem.startswith("gated_linear"))
 
     def command(self, nvcc: str) -> list[str]:
         return [
@@ -81,7 +82,10 @@ def check(toolchains: list[Toolchain], sources: list[Path], cuda_12: Path | None
             print(f"{toolchain}: skipped without --cuda-12", flush=True)
             return True
         command = toolchain.command(str(cuda_12) if toolchain.is_cuda_12 else NVCC)
-        complaint = compile_together([*command, *STRICT, *([NO_SPILLS] if toolchain.bans_spills else [])], sources)
+        complaint = ""
+        for may_spill, flags in ((True, []), (False, [NO_SPILLS])):
+            if group := [source for source in sources if toolchain.may_spill(source) == may_spill]:
+                complaint += compile_together([*command, *STRICT, *flags], group)
         print(f"{toolchain}: {'FAILED' if complaint else 'ok'}\n{complaint}", end="", flush=True)
         return not complaint
 
