@@ -108,8 +108,8 @@ HEDDLE_GPU_TEST("gated_linear keeps the weights of narrow layers on chip", "[gat
                              {2100, 128, 520},
                              {1100, 33, 1100},
                              {70000, 64, 8},
-                             {35000, 131, 70},
-                             {17000, 384, 9}}) {
+                             {52000, 131, 70},
+                             {52000, 384, 9}}) {
     for (const storage kind : {storage::packed, storage::shifted, storage::transposed, storage::sliced}) {
       check_many_rows<bfloat16>(on, kind, sizes);
     }

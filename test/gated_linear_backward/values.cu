@@ -35,6 +35,14 @@ HEDDLE_TYPED_TEST("gated_linear_backward splits long sums", "[gated_linear_backw
   }
 }
 
+HEDDLE_GPU_TEST("gated_linear_backward keeps the weights of narrow layers on chip", "[gated_linear_backward]") {
+  // As many chunks as fit; one more than that; enough rows to go round each ring of tiles.
+  check_backward_shapes<backward_problem<bfloat16>>(on, {{130, 128, 384}, {70, 64, 505}, {70, 128, 385}, {2, 2, 1}});
+  trial t(on);
+  backward_problem<half>(t, t.uniform({70001, 8}), 66).run(on);
+  backward_problem<half>(t, t.uniform({200, 100}, 1000, 1004), 9).run(on);
+}
+
 HEDDLE_TYPED_TEST("gated_linear_backward takes random shapes and layouts", "[gated_linear_backward]", float, bfloat16) {
   for (int repeat = 0; repeat < 12; ++repeat) {
     trial t(on, repeat < 3 ? storage::transposed : storage::mixed);

@@ -1,3 +1,4 @@
+#include <heddle/block/global_rows.cuh>
 #include <heddle/block/pipeline.cuh>
 #include <heddle/block/storage.cuh>
 #include <heddle/block/tile_product.cuh>
@@ -31,7 +32,8 @@ __global__ void chain_kernel(const __grid_constant__ heddle::block::tile_source<
     for (int layer = 0; layer < layers; ++layer, at = ring.next(at)) ring.fill(at, weights, 0, layer);
     return;
   }
-  auto values = chain_product::sums::load(x, 0, 0);
+  auto& staging = shared.staging[threadIdx.x / 32];
+  auto values = heddle::block::global_rows(x, 0).fetch<64>(0).get(staging).part();
   for (int layer = 0; layer < layers; ++layer, at = ring.next(at)) {
     chain_product::sums next;
     chain_product::a_registers rounded;
@@ -41,7 +43,7 @@ __global__ void chain_kernel(const __grid_constant__ heddle::block::tile_source<
     ring.release(at);
     values = next;
   }
-  values.store(shared.staging[threadIdx.x / 32], y, 0, 0);
+  heddle::block::global_rows(y, 0).store(staging, values, 0);
 }
 
 /// Thread i reads i % 9 elements from element i / 9 on.

@@ -34,6 +34,16 @@ HEDDLE_DEVICE void store_global(std::uint64_t address, const uint4& words) {
                "r"(words.w));
 }
 
+/// One load of 16 bytes from global memory if `is_wanted`, and else zeros. It needs no branch.
+HEDDLE_DEVICE uint4 load_global(std::uint64_t address, bool is_wanted) {
+  uint4 words = {};
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %5, 0; @p ld.global.v4.b32 {%0, %1, %2, %3}, [%4]; }"
+               : "+r"(words.x), "+r"(words.y), "+r"(words.z), "+r"(words.w)
+               : "l"(address), "r"(int{is_wanted})
+               : "memory");
+  return words;
+}
+
 /// Starts to fill 4, 8 or 16 aligned bytes of shared memory with `used` bytes of global memory, and then zeros. If none
 /// are used, `from` may point anywhere. From sm_80.
 template <int Bytes>

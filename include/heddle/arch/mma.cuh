@@ -62,12 +62,20 @@ constexpr bool has_store_matrices = true;
 constexpr bool has_store_matrices = false;
 #endif
 
-/// The reverse of load_matrices.
+/// The reverse of load_matrices, or of load_transposed_matrices.
+template <bool IsTransposed = false>
 HEDDLE_DEVICE void store_matrices([[maybe_unused]] void* row, [[maybe_unused]] const unsigned (&m)[4]) {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_address(row)), "r"(m[0]),
-               "r"(m[1]), "r"(m[2]), "r"(m[3])
-               : "memory");
+#define HEDDLE_STORE(mode)                                                                                            \
+  asm volatile("stmatrix.sync.aligned.m8n8.x4" mode ".shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_address(row)), \
+               "r"(m[0]), "r"(m[1]), "r"(m[2]), "r"(m[3])                                                             \
+               : "memory")
+  if constexpr (IsTransposed) {
+    HEDDLE_STORE(".trans");
+  } else {
+    HEDDLE_STORE("");
+  }
+#undef HEDDLE_STORE
 #else
   __trap();
 #endif

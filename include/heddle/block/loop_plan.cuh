@@ -66,7 +66,7 @@ class loop_planner {
       deal_jobs(plan, options.may_split && !options.scans);
     }
     plan.blocks = plan.schedule.blocks(resident_);
-    if (shape_.tile_rows > 64 && shape_.is_asynchronous && shape_.steps <= most_steps_in_turns) {
+    if (shape_.tile_rows > 64 && shape_.steps <= (shape_.is_asynchronous ? most_steps_in_turns : 1)) {
       // A consumer must be able to get that far ahead without a stage that the other still holds.
       plan.lead =
           smaller(plan.keeps_a ? shape_.steps : plan.a_stages - 1, plan.keeps_b ? shape_.steps : plan.b_stages - 1);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <heddle/block/global_rows.cuh>
 #include <heddle/block/loop_plan.cuh>
 #include <heddle/block/pipeline.cuh>
 #include <heddle/block/storage.cuh>
@@ -193,7 +194,7 @@ class main_loop {
     /// Writes sums to this tile's part of a view of [m, n].
     template <class View>
     HEDDLE_DEVICE void store(const sums& values, const View& view) const {
-      values.store(staging_, view, first_row(), first_column());
+      global_rows(view, first_row()).store(staging_, values, first_column());
     }
 
    private:

@@ -127,6 +127,31 @@ class tile_product {
     }
   }
 
+  /// The same for the first `steps` of several, which are at least one, and as many tiles. Each counts as a product.
+  template <int Steps>
+  static HEDDLE_DEVICE void start(sums& to, const a_registers (&a)[Steps], const b_tile* b, int steps,
+                                  bool b_is_transposed) {
+    if constexpr (uses_wgmma && parts == 1) {
+      const unsigned first = detail::descriptor_start(b);
+      for_flag(b_is_transposed, [&](auto is_transposed) {
+#pragma unroll
+        for (int step = 0; step < Steps && (step == 0 || step < steps); ++step) {
+          detail::wgmma_fence();
+#pragma unroll
+          for (int k = 0; k < depth; k += 16) {
+            detail::wgmma<part, Columns, is_transposed()>(
+                to.own_, a[step].slices_[k / 16][0].word,
+                descriptor<is_transposed()>(first + step * sizeof(b_tile) / 16, k));
+          }
+          detail::wgmma_commit();
+        }
+      });
+    } else {
+#pragma unroll
+      for (int step = 0; step < Steps && step < steps; ++step) start(to, a[step], b[step], {false, b_is_transposed});
+    }
+  }
+
   /// Waits for all products but the one that was started last.
   static HEDDLE_DEVICE void finish_earlier() {
     if constexpr (uses_wgmma && parts < 3) detail::wgmma_wait<1>();
@@ -172,7 +197,7 @@ class tile_product {
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       unsigned words[parts];
-      detail::split_pair<part>(a.values_[2 * i], a.values_[2 * i + 1], words);
+      detail::split_pair<part>(a.own_[2 * i], a.own_[2 * i + 1], words);
 #pragma unroll
       for (int each = 0; each < parts; ++each) to[each].word[i] = words[each];
     }
@@ -188,7 +213,7 @@ class tile_product {
   static HEDDLE_DEVICE void wait_for(sums& to) {
     detail::wgmma_wait<0>();
 #pragma unroll
-    for (float& value : to.values_) detail::fence_register(value);
+    for (float& value : to.own_) detail::fence_register(value);
   }
 
   template <int Width, bool TransposedA, bool TransposedB>
@@ -196,7 +221,7 @@ class tile_product {
     detail::wgmma_fence();
 #pragma unroll
     for (int k = 0; k < depth; k += 16) {
-      detail::wgmma<part, Width, TransposedA, TransposedB>(to.values_, descriptor<TransposedA>(a, k),
+      detail::wgmma<part, Width, TransposedA, TransposedB>(to.own_, descriptor<TransposedA>(a, k),
                                                            descriptor<TransposedB>(b, k));
     }
     detail::wgmma_commit();
@@ -214,7 +239,7 @@ class tile_product {
         for_terms(order, [&](int i, int j) {
 #pragma unroll
           for (int k = 0; k < depth; k += 16) {
-            detail::wgmma<part, columns, transposed>(to.values_, a.slices_[k / 16][i].word,
+            detail::wgmma<part, columns, transposed>(to.own_, a.slices_[k / 16][i].word,
                                                      descriptor<transposed>(b_start, k, j));
           }
         });
@@ -239,13 +264,13 @@ class tile_product {
   }
 
   static HEDDLE_DEVICE auto& eight_columns(sums& all, int first) {
-    return reinterpret_cast<real(&)[4]>(all.values_[first / 2]);
+    return reinterpret_cast<real(&)[4]>(all.own_[first / 2]);
   }
 
   template <bool IsTransposed>
   static HEDDLE_DEVICE void multiply_panel(sums& to, const slice& a, const b_tile& b, int first, int k) {
     if constexpr (std::is_same_v<T, double>) {
-      const auto& v = a.values_;
+      const auto& v = a.own_;
       const detail::double_mma::a_fragment of_a[] = {{v[0], v[2]}, {v[1], v[3]}, {v[4], v[6]}, {v[5], v[7]}};
 #pragma unroll
       for (int n = first; n < first + 64; n += 8) {
@@ -318,7 +343,7 @@ class tile_product {
       real of_a[2];
 #pragma unroll
       for (int r = 0; r < 2; ++r) {
-        const real* v = a.values_ + 2 * r;
+        const real* v = a.own_ + 2 * r;
         const real low = k % 2 == 0 ? v[0] : v[1];
         const real high = k % 2 == 0 ? v[4] : v[5];
         of_a[r] = warp::permute<4>(k < 8 ? low : high, k % 8 / 2);
@@ -330,7 +355,7 @@ class tile_product {
         for (int j = parts - 1; j >= 0; --j) {
           of_b += convert<real>(b(sums::column_of(i), first_k + k, layout.b_is_transposed, j));
         }
-        to.values_[i] += of_a[i / 2 % 2] * of_b;
+        to.own_[i] += of_a[i / 2 % 2] * of_b;
       }
     }
   }

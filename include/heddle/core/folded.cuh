@@ -44,6 +44,21 @@ struct axis_group {
     return offset + position * stride[0];
   }
 
+  /// Turns several positions into their offsets, with one branch for all.
+  template <int N>
+  HEDDLE_DEVICE void to_offsets(index_t (&positions)[N]) const {
+    index_t offsets[N] = {};
+    HEDDLE_NO_UNROLL
+    for (int axis = rank - 1; axis > 0; --axis) {
+      for (int i = 0; i < N; ++i) {
+        const auto [outer, inner] = by_extent[axis - 1].divide(positions[i]);
+        offsets[i] += inner * stride[axis];
+        positions[i] = outer;
+      }
+    }
+    for (int i = 0; i < N; ++i) positions[i] = offsets[i] + positions[i] * stride[0];
+  }
+
   /// Whether position i lies at offset i * step.
   [[nodiscard]] bool has_step(index_t step) const { return size <= 1 || (rank == 1 && stride[0] == step); }
 
@@ -170,30 +185,22 @@ row_set<T> as_rows(const matrix<T>& m) {
 }
 
 /// Let a piece take an mdspan of rank 2, a matrix or a row_set.
-template <class View>
-HEDDLE_HOST_DEVICE auto row_of(const View& view, index_t row) {
-  return as_matrix(view).row(row);
+template <class View, int N>
+HEDDLE_DEVICE void to_row_offsets(const View& view, index_t (&rows)[N]) {
+  for (index_t& each : rows) each *= as_matrix(view).row_stride;
 }
-template <class T>
-HEDDLE_HOST_DEVICE strided<T> row_of(const row_set<T>& view, index_t row) {
-  return view[row];
+template <class T, int N>
+HEDDLE_DEVICE void to_row_offsets(const row_set<T>& view, index_t (&rows)[N]) {
+  view.rows.to_offsets(rows);
 }
-/// If the rows are not evenly spaced, the result is no use, and its column stride is 0.
+/// If the rows are not evenly spaced, the result's row stride is -1.
 template <class View>
 HEDDLE_HOST_DEVICE auto evenly_spaced(const View& view) {
   return as_matrix(view);
 }
 template <class T>
 HEDDLE_HOST_DEVICE matrix<T> evenly_spaced(const row_set<T>& view) {
-  return {view.data, view.rows.size, view.columns, view.rows.stride[0], view.rows.rank == 1 ? view.stride : 0};
-}
-template <class View>
-HEDDLE_HOST_DEVICE index_t row_count(const View& view) {
-  return as_matrix(view).rows;
-}
-template <class T>
-HEDDLE_HOST_DEVICE index_t row_count(const row_set<T>& view) {
-  return view.rows.size;
+  return {view.data, view.rows.size, view.columns, view.rows.rank == 1 ? view.rows.stride[0] : -1, view.stride};
 }
 
 /// A view as [batch, rows, columns]: its last two axes, and all the others.

@@ -44,9 +44,9 @@ static __global__ void __launch_bounds__(Loop::threads, 1)
     }
     const sum_target to = target(which);
     if (is_16_bit<T> && to.element_size == sizeof(T)) {
-      sums.store(tile.staging(), to.as<T>(), first_row, tile.first_column());
+      block::global_rows(to.as<T>(), first_row).store(tile.staging(), sums, tile.first_column());
     } else {
-      sums.store(tile.staging(), to.as<real>(), first_row, tile.first_column());
+      block::global_rows(to.as<real>(), first_row).store(tile.staging(), sums, tile.first_column());
     }
   });
 }
@@ -64,17 +64,11 @@ class HEDDLE_PER_MODULE planned_matmul {
                  const cuda::std::array<sum_target, 4>& targets)
       : b(call, given_b, a.rows(), /*is_required=*/true),
         plan(call.device(), a, b.source(), {/*scans=*/false, /*may_split=*/true}),
-        results{targets, plan.schedule.splits},
-        scratch_(call.scratch<real>(results.parts > 1 ? results.size() : 0)) {
-    if (scratch_) results.place(scratch_.get());
-  }
+        results(call, targets, plan.schedule.splits, plan.schedule.splits > 1) {}
 
   packed_operand<loop, T> b;
   typename loop::plan plan;
-  partial_sums<real> results;
-
- private:
-  std::unique_ptr<real[], gpu_context::scratch_deleter> scratch_;
+  scratch_sums<real> results;
 };
 
 template <class Arithmetic, class T>
@@ -82,8 +76,8 @@ static void multiply(gpu_context& call, const planned_matmul<Arithmetic, T>& pro
   using loop = typename planned_matmul<Arithmetic, T>::loop;
   pack(call, product.b);
   call.launch(matmul_kernel<loop, operand_t<Arithmetic>>, dependent(call, product.plan.grid()), product.plan,
-              product.results);
-  if (product.results.parts > 1) add_up<operand_t<Arithmetic>>(call, product.results);
+              product.results.get());
+  if (product.plan.schedule.splits > 1) add_up<operand_t<Arithmetic>>(call, product.results.get());
 }
 
 }  // namespace heddle::detail

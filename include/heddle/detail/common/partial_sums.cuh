@@ -41,6 +41,22 @@ struct partial_sums {
   }
 };
 
+/// Such sums, with the scratch for their parts.
+template <class Real>
+class HEDDLE_PER_MODULE scratch_sums {
+ public:
+  scratch_sums(gpu_context& call, const cuda::std::array<sum_target, 4>& targets, int parts, bool needs_scratch = true)
+      : sums_{targets, parts}, memory_(call.scratch<Real>(needs_scratch ? sums_.size() : 0)) {
+    if (memory_) sums_.place(memory_.get());
+  }
+
+  [[nodiscard]] const partial_sums<Real>& get() const { return sums_; }
+
+ private:
+  partial_sums<Real> sums_;
+  std::unique_ptr<Real[], gpu_context::scratch_deleter> memory_;
+};
+
 inline constexpr int add_up_threads = 256;
 
 /// blockIdx.y is the target, and a team takes an entry.

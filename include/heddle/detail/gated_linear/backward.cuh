@@ -4,6 +4,7 @@
 
 #include <heddle/detail/common/matmul.cuh>
 #include <heddle/detail/gated_linear/forward.cuh>
+#include <heddle/detail/gated_linear/narrow_backward.cuh>
 #include <heddle/detail/gated_linear/norm_backward.cuh>
 
 namespace heddle::detail {
@@ -28,10 +29,11 @@ static void run_gated_linear_backward(gpu_context& call, gated_layer<T> layer, c
   const index_t outputs = layer.outputs();
   const bool has_norm = layer.input.norm.kind != norm_kind::none;
   const bool recomputes = !MayUseSaved || saved.value.data == nullptr;
-  const bool wants_weights = wanted.weights[0].is_wanted() || wanted.weights[1].is_wanted();
-  const bool wants_layers = wants_weights || wanted.biases[0].is_wanted() || wanted.biases[1].is_wanted();
-  const bool wants_dn = wanted.x.data != nullptr || wanted.gamma.is_wanted() || wanted.beta.is_wanted();
-  if (!wants_layers && !wants_dn) return;
+  const bool wants_dn = wanted.includes_dn();
+  if (!wanted.includes_layers() && !wants_dn) return;
+  if constexpr (is_16_bit<T> && std::is_same_v<Y, T>) {
+    if (recomputes && try_narrow_backward(call, layer, activation, dy, wanted)) return;
+  }
 
   // All the scratch comes first, so that a refusal leaves the gradients untouched.
   const bool is_x_ready =
@@ -54,10 +56,9 @@ static void run_gated_linear_backward(gpu_context& call, gated_layer<T> layer, c
   const matrix<operand> any_column{dv.get().data, 1, rows, 1, dv.get().row_stride};
   std::optional<planned_matmul<Arithmetic>> of_layers;
   std::optional<planned_matmul<Arithmetic, T>> of_n;
-  if (wants_layers) {
+  if (wanted.includes_layers()) {
     of_layers.emplace(call, source(dv.get().transposed(), dg.get().transposed(), block::interleave::rows),
-                      wants_weights ? source(n.transposed()) : source(any_column),
-                      cuda::std::array{wanted.weights[0], wanted.weights[1], wanted.biases[0], wanted.biases[1]});
+                      wanted.includes_weights() ? source(n.transposed()) : source(any_column), wanted.of_layers());
   }
   if (wants_dn) {
     const matrix<T> dx{wanted.x.data, rows, inputs, wanted.x.rows.stride[0], wanted.x.stride};

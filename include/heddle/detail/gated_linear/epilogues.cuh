@@ -2,9 +2,9 @@
 
 #include <heddle/detail/gated_linear/problem.cuh>
 
-// What follows the two linear layers, in each direction. An epilogue gets a part of the value and of the gate, with
-// their rows' mask, and a `place` that loads and stores that same part of other arrays. A part is a block::accumulator
-// in the main loop, or one thread's few columns.
+// What follows the two linear layers, in each direction. `at(place)` opens the arrays at some rows. What it returns
+// takes the column of a part of the value and of the gate, those parts, and their rows' mask. A part is a
+// block::accumulator of 64 columns, or one thread's few columns.
 
 namespace heddle::detail {
 
@@ -14,24 +14,28 @@ HEDDLE_DEVICE void with_function(const Activation& function, const Run& run) {
   run(function);
 }
 
+template <class Part, class Activation>
+HEDDLE_DEVICE void apply_gate(Part& value, const Part& gate, const Activation& activation) {
+  with_function(activation, [&](const auto& function) { value.zip([&](auto& v, auto g) { v *= function(g); }, gate); });
+}
+
 template <class T, class Y, class Activation, bool MaySave>
 struct forward_epilogue {
-  using real = accumulator_t<T>;
-
   Activation activation;
   row_set<Y> y;
   both_rows<T> saved;
 
-  template <class Place, class Part, class Mask>
-  HEDDLE_DEVICE void operator()(const Place& place, Part& value, Part& gate, const Mask& mask) const {
-    if (MaySave && saved.value.data != nullptr) {
-      place.store(value, saved.value);
-      place.store(gate, saved.gate);
-    }
-    with_function(activation,
-                  [&](const auto& function) { value.zip([&](real& v, real g) { v *= function(g); }, gate); });
-    mask.apply(value);
-    place.store(value, y);
+  template <class Place>
+  HEDDLE_DEVICE auto at(const Place& place) const {
+    return [this, &place, to = place.open(y)](index_t column, auto& value, auto& gate, const auto& mask) {
+      if (MaySave && saved.value.data != nullptr) {
+        place.store(place.open(saved.value), value, column);
+        place.store(place.open(saved.gate), gate, column);
+      }
+      apply_gate(value, gate, activation);
+      mask.apply(value);
+      place.store(to, value, column);
+    };
   }
 };
 
@@ -44,24 +48,29 @@ HEDDLE_HOST_DEVICE void differentiate_gate(Real& value, Real& gate, Real dy, con
   value = of_value;
 }
 
+/// The same for parts.
+template <class Part, class Activation>
+HEDDLE_DEVICE void differentiate_parts(Part& value, Part& gate, const Part& dy, const Activation& activation) {
+  with_function(activation, [&](const auto& function) {
+    value.zip([&](auto& v, auto& g, auto d) { differentiate_gate(v, g, d, function); }, gate, dy);
+  });
+}
+
 template <class Operand, class Y, class Activation>
 struct backward_epilogue {
-  using real = accumulator_t<Operand>;
-
   Activation activation;
   row_set<const Y> dy;
   both_rows<Operand> gradients;
 
-  template <class Place, class Part, class Mask>
-  HEDDLE_DEVICE void operator()(const Place& place, Part& value, Part& gate, const Mask& mask) const {
-    const Part given = place.load(dy);
-    with_function(activation, [&](const auto& function) {
-      value.zip([&](real& v, real& g, real d) { differentiate_gate(v, g, d, function); }, gate, given);
-    });
-    mask.apply(value);
-    mask.apply(gate);
-    place.store(value, gradients.value);
-    place.store(gate, gradients.gate);
+  template <class Place>
+  HEDDLE_DEVICE auto at(const Place& place) const {
+    return [this, &place](index_t column, auto& value, auto& gate, const auto& mask) {
+      differentiate_parts(value, gate, place.load(place.open(dy), column), activation);
+      mask.apply(value);
+      mask.apply(gate);
+      place.store(place.open(gradients.value), value, column);
+      place.store(place.open(gradients.gate), gate, column);
+    };
   }
 
   /// Asks L2 for what a part from there on will load: 128 bytes of it.

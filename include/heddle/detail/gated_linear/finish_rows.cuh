@@ -34,16 +34,24 @@ struct run_mask {
   }
 };
 
-/// The place of such a run.
+/// The place of such runs.
 template <class Real, int N>
 struct run_place {
-  index_t row, column;
-  int used;
+  index_t row;
 
   template <class T>
-  [[nodiscard]] HEDDLE_DEVICE thread::pending_packet<T, N> start_load(const row_set<const T>& view) const {
-    const T* from = &view[row][column];
-    return {from, view.stride, used, view.stride == 1 && is_aligned(from, packet_bytes)};
+  [[nodiscard]] HEDDLE_DEVICE strided<T> open(const row_set<T>& view) const {
+    return view[row];
+  }
+  template <class T>
+  [[nodiscard]] HEDDLE_DEVICE strided<T> open_columns(const row_set<T>& view) const {
+    return view[row];
+  }
+
+  template <class T>
+  static HEDDLE_DEVICE thread::pending_packet<T, N> start_load(const strided<const T>& from, index_t column) {
+    return {&from[column], from.stride, count_before(from.size, column, N),
+            from.stride == 1 && is_aligned(&from[column], packet_bytes)};
   }
 
   template <class T>
@@ -56,15 +64,15 @@ struct run_place {
   }
 
   template <class T>
-  [[nodiscard]] HEDDLE_DEVICE column_run<Real, N> load(const row_set<const T>& view) const {
-    return arrived(start_load(view));
+  static HEDDLE_DEVICE column_run<Real, N> load(const strided<const T>& from, index_t column) {
+    return arrived(start_load(from, column));
   }
 
   template <class T>
-  HEDDLE_DEVICE void store(const column_run<Real, N>& values, const row_set<T>& view) const {
-    T* to = &view[row][column];
+  static HEDDLE_DEVICE void store(const strided<T>& to, const column_run<Real, N>& values, index_t column) {
     thread::pack<T>(values.of).store_some(
-        to, view.stride, used, view.stride == 1 && is_aligned(to, smaller<int>(N * sizeof(T), packet_bytes)));
+        &to[column], to.stride, count_before(to.size, column, N),
+        to.stride == 1 && is_aligned(&to[column], smaller<int>(N * sizeof(T), packet_bytes)));
   }
 };
 
@@ -88,14 +96,14 @@ template <class T>
 using layer_place = run_place<accumulator_t<T>, packet_size<T>>;
 
 template <class T>
-HEDDLE_DEVICE void read_both(layer_run<T>& value, layer_run<T>& gate, const split_products<T>& from,
-                             const layer_place<T>& at, const gated_layer<T>& layer) {
+HEDDLE_DEVICE void read_both(layer_run<T>& value, layer_run<T>& gate, const split_products<T>& from, index_t row,
+                             index_t column, const gated_layer<T>& layer) {
   using packet = thread::packet<accumulator_t<T>, packet_size<T>>;
-  layer.value.bias.read(at.column, at.used, value.of);
-  layer.gate.bias.read(at.column, at.used, gate.of);
+  layer.value.bias.read(column, count_before(layer.outputs(), column, packet::size), value.of);
+  layer.gate.bias.read(column, count_before(layer.outputs(), column, packet::size), gate.of);
 #pragma unroll 4
   for (int split = 0; split < from.splits; ++split) {
-    const auto* first = &from.of_split(split)(at.row, at.column / 64 * 128 + at.column % 64);
+    const auto* first = &from.of_split(split)(row, column / 64 * 128 + column % 64);
     const packet of_value = packet::load(first);
     const packet of_gate = packet::load(first + 64);
 #pragma unroll
@@ -107,12 +115,12 @@ HEDDLE_DEVICE void read_both(layer_run<T>& value, layer_run<T>& gate, const spli
 }
 
 template <class T>
-HEDDLE_DEVICE void read_both(layer_run<T>& value, layer_run<T>& gate, const both_rows<const T>& from,
-                             const layer_place<T>& at, const gated_layer<T>& /*layer*/) {
-  const auto of_value = at.start_load(from.value);
-  const auto of_gate = at.start_load(from.gate);
-  value = at.arrived(of_value);
-  gate = at.arrived(of_gate);
+HEDDLE_DEVICE void read_both(layer_run<T>& value, layer_run<T>& gate, const both_rows<const T>& from, index_t row,
+                             index_t column, const gated_layer<T>& /*layer*/) {
+  const auto of_value = layer_place<T>::start_load(from.value[row], column);
+  const auto of_gate = layer_place<T>::start_load(from.gate[row], column);
+  value = layer_place<T>::arrived(of_value);
+  gate = layer_place<T>::arrived(of_gate);
 }
 
 inline constexpr int finish_threads = 128;
@@ -126,12 +134,11 @@ static __global__ void __launch_bounds__(finish_threads)
   for (index_t i = index_t{blockIdx.x} * finish_threads + thread_id(); i < runs;
        i += index_t{gridDim.x} * finish_threads) {
     const auto [row, run] = by_runs.divide(i);
-    const layer_place<T> place{row, run * packet_size<T>,
-                               count_before(layer.outputs(), run * packet_size<T>, packet_size<T>)};
+    const layer_place<T> place{row};
     layer_run<T> value;
     layer_run<T> gate;
-    read_both(value, gate, source, place, layer);
-    epilogue(place, value, gate, run_mask<accumulator_t<T>>{layer.mask[row]});
+    read_both(value, gate, source, row, run * packet_size<T>, layer);
+    epilogue.at(place)(run * packet_size<T>, value, gate, run_mask<accumulator_t<T>>{layer.mask[row]});
   }
 }
 

@@ -31,7 +31,8 @@ static void run_gated_linear(gpu_context& call, const gated_layer<T>& layer, con
   const block::tile_source<T> x(layer.input.x);
   const block::tile_source<T> weights(layer.value.weight, layer.gate.weight, block::interleave::rows);
   if constexpr (is_16_bit<Arithmetic>) {
-    if (try_resident<Arithmetic>(call, x, weights, layer, epilogue)) return;
+    const layer_stack<T, 1, consecutive_rows> stack{{weights}, {layer}, {}, layer.rows()};
+    if (try_resident<Arithmetic>(call, stack, cuda::std::array{epilogue})) return;
   }
 
   const bool has_norm = layer.input.norm.kind != norm_kind::none;

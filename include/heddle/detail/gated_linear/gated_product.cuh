@@ -74,7 +74,7 @@ static __global__ void __launch_bounds__(Loop::threads, 1)
   Loop::run(plan, [&](typename Loop::tile& tile) {
     const index_t first_output = tile.first_column() / 2;
     biases.fetch(first_output, layer.outputs());
-    if (tile.has_new_rows()) raw_mask = {layer, tile.first_row()};
+    if (tile.has_new_rows()) raw_mask = {layer.mask, panel_place(tile.staging(), tile.first_row()).rows, layer.rows()};
     if constexpr (is_backward<Epilogue>)
       epilogue.prefetch_row(tile.first_row() + thread_id() % 64, first_output + thread_id() % 128 / 64 * 64);
     if constexpr (MayNormalize) norm.measure(tile, layer.input);
@@ -88,7 +88,7 @@ static __global__ void __launch_bounds__(Loop::threads, 1)
     const real* bias = nullptr;
     panel_mask<real> mask;
     const auto sums = tile.multiply(normalize, [&] {
-      mask = raw_mask.get(layer);
+      mask = raw_mask.get(layer.mask);
       bias = biases.share(*bias_storage);
     });
 
@@ -96,6 +96,8 @@ static __global__ void __launch_bounds__(Loop::threads, 1)
       tile.store(sums, partials.of_split(tile.split()));
       return;
     }
+    const panel_place place(tile.staging(), tile.first_row());
+    const auto finish = epilogue.at(place);
 #pragma unroll
     for (int first = 0; first < columns; first += 128) {
       if (first > 0 && first_output + first / 2 >= layer.outputs()) break;
@@ -103,7 +105,7 @@ static __global__ void __launch_bounds__(Loop::threads, 1)
       both.zip([](real& sum, real of_column) { sum += of_column; }, bias + first);
       auto value = both.template part<64>(0);
       auto gate = both.template part<64>(64);
-      epilogue(panel_place<real>{tile.staging(), tile.first_row(), first_output + first / 2}, value, gate, mask);
+      finish(first_output + first / 2, value, gate, mask);
     }
   });
 }

@@ -121,19 +121,13 @@ class HEDDLE_PER_MODULE planned_norm_backward {
                         const sum_target& dbeta)
       : teams(ceil_div<index_t>(columns, own_columns), false),
         groups(static_cast<int>(ceil_div<index_t>(larger<index_t>(columns, 1), teams.lanes() * own_columns))),
-        parameters{{dgamma, dbeta},
+        parameters(call, {dgamma, dbeta},
                    static_cast<int>(smaller<index_t>(ceil_div<index_t>(rows, teams.rows()),
-                                                     larger(call.device().multiprocessors / groups, 1)))},
-        scratch_(call.scratch<real>(parameters.size())) {
-    if (scratch_) parameters.place(scratch_.get());
-  }
+                                                     larger(call.device().multiprocessors / groups, 1)))) {}
 
   row_teams<norm_backward_threads> teams;
   int groups;
-  partial_sums<real> parameters;
-
- private:
-  std::unique_ptr<real[], gpu_context::scratch_deleter> scratch_;
+  scratch_sums<real> parameters;
 };
 
 /// The rows of x must be contiguous.
@@ -141,9 +135,9 @@ template <class T>
 static void norm_backward(gpu_context& call, const planned_norm_backward<T>& plan,
                           const norm_backward_problem<T>& problem) {
   call.launch(norm_backward_kernel<T>,
-              dependent(call, {plan.parameters.parts, norm_backward_threads, 0, false, plan.groups}), problem,
-              plan.parameters, plan.teams, aligns_to_packets(problem.input.x), aligns_to_packets(problem.dx));
-  add_up<T>(call, plan.parameters);
+              dependent(call, {plan.parameters.get().parts, norm_backward_threads, 0, false, plan.groups}), problem,
+              plan.parameters.get(), plan.teams, aligns_to_packets(problem.input.x), aligns_to_packets(problem.dx));
+  add_up<T>(call, plan.parameters.get());
 }
 
 }  // namespace heddle::detail

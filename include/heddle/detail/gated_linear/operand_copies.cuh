@@ -51,12 +51,13 @@ struct row_copy {
 };
 
 inline constexpr int copy_threads = 256;
+inline constexpr int copy_blocks_per_sm = 3;
 inline constexpr int copy_packets = 4;  ///< that a thread has in flight
 
-/// A team takes a row. It reads the row once if its registers hold it, and otherwise twice. IsWhole promises that every
-/// array comes in whole, aligned packets, which spares half of the instructions.
+/// A team takes a row. It reads the row once if its registers hold it, and otherwise for each of its passes. IsWhole
+/// promises that every array comes in whole, aligned packets, which spares half of the instructions.
 template <class T, class Out, bool IsWhole>
-static __global__ void __launch_bounds__(copy_threads, min_blocks_per_sm(3))
+static __global__ void __launch_bounds__(copy_threads, min_blocks_per_sm(copy_blocks_per_sm))
     copy_operand_kernel(const __grid_constant__ row_copy<T, Out> copy, row_teams<copy_threads> teams, bool aligned_from,
                         bool aligned_to) {
   using real = accumulator_t<T>;
@@ -92,36 +93,40 @@ static __global__ void __launch_bounds__(copy_threads, min_blocks_per_sm(3))
       for (int i = 0; i < copy_packets && !IsWhole; ++i) raw[i] = pending[i].get();
     };
 
-    // A row whose variance leaves the range is measured again, times a power of two.
+    // Deviations from the row's first value give its mean, which is then exact for a constant row. A row whose variance
+    // leaves the range is measured again, times a power of two.
     thread::standardizer<real> standardize;
     real factor = 1;
-#pragma unroll 1
-    for (int attempt = 0; attempt < 2 && norm.kind != norm_kind::none; ++attempt) {
-      thread::moments<real> moments;
+    const bool is_held = x.columns <= span;
+    if (is_held) load(first_column, count_before(x.columns, first_column, span));
+    // Each thread asks L2 for as much of the team's next row as it loads at once.
+    const index_t later = row + index_t{gridDim.x} * teams.rows();
+    if (later < x.rows.size && from.stride == 1 && first_column * copy_packets < x.columns)
+      prefetch(&x[later][first_column * copy_packets]);
+    const auto mean_of = [&](real origin, const auto& term) {
+      real sum[] = {0};
 #pragma unroll 1
       for (index_t k = first_column; k < x.columns; k += span) {
         const int left = count_before(x.columns, k, span);
-        load(k, left);
-        real values[copy_packets * wide];
-        int used = 0;  // only the last packet that has any elements can be short
+        if (!is_held) load(k, left);
 #pragma unroll
-        for (int i = 0; i < copy_packets; ++i) {
-          used += used_of(left - i * step);
+        for (int i = 0; i < copy_packets && i * step < left; ++i) {
+          real own = 0;
 #pragma unroll
-          for (int j = 0; j < wide; ++j) values[i * wide + j] = convert<real>(raw[i][j]) * factor;
+          for (int j = 0; j < wide; ++j) {
+            if (IsWhole || i * step + j < left) own += term(convert<real>(raw[i][j]) * factor - origin);
+          }
+          sum[0] += own;
         }
-        push_some(moments, values, used);
       }
-      // Two sums merge the lanes' moments. Measured from the row's first value, a constant row's mean is exact.
-      const auto count = static_cast<real>(x.columns);
-      const real origin = convert<real>(first_value);
-      real offset[] = {moments.count * (moments.mean - origin * factor)};
-      teams.all_sum(offset);
-      const real mean = origin * factor + fast_divide(offset[0], count);
-      real squares[] = {moments.squares + moments.count * (moments.mean - mean) * (moments.mean - mean)};
-      teams.all_sum(squares);
-      moments = {count, mean, squares[0]};
-      standardize = {norm.kind == norm_kind::rms ? moments.about_zero() : moments, norm.eps * factor * factor};
+      teams.all_sum(sum);
+      return fast_divide(sum[0], static_cast<real>(x.columns));
+    };
+#pragma unroll 1
+    for (int attempt = 0; attempt < 2 && norm.kind != norm_kind::none; ++attempt) {
+      const real origin = convert<real>(first_value) * factor;
+      const real mean = norm.kind == norm_kind::rms ? 0 : origin + mean_of(origin, [](real gap) { return gap; });
+      standardize = {{1, mean, mean_of(mean, [](real gap) { return gap * gap; })}, norm.eps * factor * factor};
       if (attempt == 0) {
         factor = rescaling_for(standardize.scale);
         if (!teams.any(factor != 1)) break;
@@ -139,7 +144,7 @@ static __global__ void __launch_bounds__(copy_threads, min_blocks_per_sm(3))
 #pragma unroll 1
     for (index_t k = first_column; k < x.columns; k += span) {
       const int left = count_before(x.columns, k, span);
-      if (norm.kind == norm_kind::none || x.columns > span) load(k, left);
+      if (!is_held) load(k, left);
       // Taking the packets from the front lets this loop stay rolled where its body is large.
 #pragma unroll unrolled
       for (int i = 0; i < copy_packets; ++i) {
@@ -172,8 +177,10 @@ static void copy_operand(gpu_context& call, const row_copy<T, Out>& copy) {
   const bool is_whole = aligned_from && aligned_to && x.columns % packet_size<T> == 0 &&
                         copy.from.norm.gamma.is_packed && copy.from.norm.beta.is_packed;
   call.launch(is_whole ? copy_operand_kernel<T, Out, true> : copy_operand_kernel<T, Out, false>,
-              dependent(call, {ceil_div<index_t>(x.rows.size, teams.rows()), copy_threads}), copy, teams, aligned_from,
-              aligned_to);
+              dependent(call, {smaller<index_t>(ceil_div<index_t>(x.rows.size, teams.rows()),
+                                                copy_blocks_per_sm * call.device().multiprocessors),
+                               copy_threads}),
+              copy, teams, aligned_from, aligned_to);
 }
 
 }  // namespace heddle::detail

@@ -1,28 +1,50 @@
 #pragma once
 
-#include <heddle/block/accumulator.cuh>
+#include <heddle/block/global_columns.cuh>
+#include <heddle/block/global_rows.cuh>
 #include <heddle/detail/gated_linear/problem.cuh>
 
 // What a kernel hands to an epilogue along with its accumulators.
 
 namespace heddle::detail {
 
-/// The place of 64 rows and 64 outputs, for an epilogue.
-template <class Real>
+/// A kernel's tiles run over positions, and an order gives the row of x at each. It is past the last for padding.
+struct consecutive_rows {
+  HEDDLE_HOST_DEVICE index_t operator()(index_t position) const { return position; }
+  /// The first row from a position on.
+  static HEDDLE_DEVICE index_t next_row(index_t position) { return position; }
+};
+
+/// The place of a warpgroup's 64 positions. An epilogue opens a view there, and then loads or stores parts of it.
 struct panel_place {
-  using part = block::accumulator<Real, 64>;
-
   block::store_staging& staging;
-  index_t row, column;
+  index_t first;
+  block::row_values<index_t> rows;
 
+  template <class Order = consecutive_rows>
+  HEDDLE_DEVICE panel_place(block::store_staging& staging, index_t first, const Order& order = {})
+      : staging(staging), first(first), rows([&](int row) { return order(first + row); }) {}
+
+  /// For a view whose rows are those of x.
   template <class View>
-  [[nodiscard]] HEDDLE_DEVICE part load(const View& view) const {
-    return part::load(view, row, column);
+  [[nodiscard]] HEDDLE_DEVICE auto open(const View& view) const {
+    return block::global_rows(view, rows);
   }
 
+  /// For a view that has a row for each position, and contiguous columns.
   template <class View>
-  HEDDLE_DEVICE void store(const part& values, const View& view) const {
-    values.store(staging, view, row, column);
+  [[nodiscard]] HEDDLE_DEVICE auto open_columns(const View& view) const {
+    return block::global_columns(view, first);
+  }
+
+  template <class Opened>
+  [[nodiscard]] HEDDLE_DEVICE auto load(const Opened& from, index_t column) const {
+    return from.template fetch<64>(column).get(staging).part();
+  }
+
+  template <class Opened, class Part>
+  HEDDLE_DEVICE void store(const Opened& to, const Part& values, index_t column) const {
+    to.store(staging, values, column);
   }
 };
 
@@ -38,36 +60,26 @@ struct panel_mask {
   }
 };
 
-/// Making it only starts the loads.
+/// Making it only starts the loads, and each lane takes one of its two rows. Rows past the last get 0.
 template <class T>
 class pending_mask {
-  using bits = typename parameter_source<T>::bits;
-
  public:
   pending_mask() = default;
 
-  HEDDLE_DEVICE pending_mask(const gated_layer<T>& layer, index_t first_row) {
-    if (!layer.has_mask()) return;
-    raw_ = block::row_values<bits>([&](int row) {
-      return layer.mask.source.fetch(layer.mask.offset(smaller(first_row + row, layer.rows() - 1)));
-    });
+  HEDDLE_DEVICE pending_mask(const row_mask<T>& mask, const block::row_values<index_t>& rows, index_t end) {
+    const index_t row = rows.of_one_row();
+    raw_ = row < end ? 1 : 0;
+    if (row < end && mask.source.data != nullptr) raw_ = mask.source.fetch(mask.offset(row));
   }
 
-  [[nodiscard]] HEDDLE_DEVICE panel_mask<accumulator_t<T>> get(const gated_layer<T>& layer) const {
-    if (!layer.has_mask()) return {};
-    bool zeroes = false;
-    bool scales = false;
-    const auto factors = raw_.map([&](int /*row*/, bits raw) {
-      const auto factor = layer.mask.source.decode(raw, 1);
-      zeroes = zeroes || factor == 0;
-      scales = scales || (factor != 0 && factor != 1);
-      return factor;
-    });
-    return {factors, any_lane(zeroes), any_lane(scales)};
+  [[nodiscard]] HEDDLE_DEVICE panel_mask<accumulator_t<T>> get(const row_mask<T>& mask) const {
+    const auto factor = mask.source.decode(raw_, raw_ == 0 ? 0 : 1);
+    return {block::row_values<accumulator_t<T>>::from_one_row(factor), any_lane(factor == 0),
+            any_lane(factor != 0 && factor != 1)};
   }
 
  private:
-  block::row_values<bits> raw_;
+  typename parameter_source<T>::bits raw_ = 0;
 };
 
 }  // namespace heddle::detail

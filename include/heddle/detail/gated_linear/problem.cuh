@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <cuda/std/array>
 
 #include <heddle/core/folded.cuh>
 #include <heddle/core/numeric.cuh>
@@ -176,6 +177,16 @@ struct gated_gradients {
   row_set<T> x;
   sum_target gamma, beta;
   sum_target weights[2], biases[2];  ///< the value's and the gate's; a vector is one column
+
+  [[nodiscard]] cuda::std::array<sum_target, 4> of_layers() const {
+    return {weights[0], weights[1], biases[0], biases[1]};
+  }
+  [[nodiscard]] bool includes_weights() const { return weights[0].is_wanted() || weights[1].is_wanted(); }
+  [[nodiscard]] bool includes_layers() const {
+    return includes_weights() || biases[0].is_wanted() || biases[1].is_wanted();
+  }
+  /// Whether any needs the gradient of the normalised rows.
+  [[nodiscard]] bool includes_dn() const { return x.data != nullptr || gamma.is_wanted() || beta.is_wanted(); }
 };
 
 /// Exactly 0 where the mask is, whatever the value.

@@ -1,86 +1,154 @@
 #pragma once
 
-#include <heddle/block/accumulator.cuh>
+#include <heddle/arch/registers.cuh>
+#include <heddle/block/register_tile.cuh>
 #include <heddle/detail/gated_linear/tile_norm.cuh>
 
 namespace heddle::detail {
 
-/// Normalises a warpgroup's 64 rows of at most Inputs on their way from adjacent shared tiles into a product's
-/// registers. It reads them in pieces of 32 inputs: once, or twice for float, whose kernels have fewer registers to
-/// spare.
-template <class T, int Inputs>
+/// A norm's parameters in shared memory. They are 0 past the last input.
+template <int Inputs>
+struct alignas(packet_bytes) norm_table {
+  float gamma[Inputs], beta[Inputs];
+};
+
+/// Normalises a warpgroup's 64 rows of at most Inputs elements of type X, in registers. The members take those rows as
+/// `x`, with zeros past the last input.
+template <class X, int Inputs>
 class register_norm {
-  using tile = block::shared_tile<T, 64>;
-  using piece = block::accumulator<float, 32>;
-  static constexpr int pieces = Inputs / piece::columns;
-  static constexpr bool reads_once = is_16_bit<T>;
-
  public:
-  HEDDLE_DEVICE register_norm(const tile* tiles, const normed_rows<T>& input, index_t first_row)
-      : tiles_(tiles), inputs_(static_cast<int>(input.x.columns)) {
-    const bool centres = input.norm.kind == norm_kind::layer;
-    rows_ = block::row_values<row_state>(
-        [&](int row) { return row_state{centres ? convert<float>(tiles[0](row, 0)) : 0}; });
-    const auto add = [](float deviation, row_state& row) {
-      row.offset += deviation;
-      row.scale += deviation * deviation;
-    };
-#pragma unroll
-    for (int i = 0; i < pieces && i * piece::columns < inputs_; ++i) {
-      piece& values = kept_[reads_once ? i : 0] = deviations(i);
-      values.zip(add, rows_);
-    }
+  using tile = block::register_tile<X, Inputs>;
+  using piece = block::accumulator<float, 32>;
+
+  /// Measures those rows of the input, and may shift them. One that is past the last is standardised to zeros.
+  ///
+  /// Sums and sums of squares take the fewest instructions, but lose the variance of a row that is far from 0. Such a
+  /// row is shifted by its mean, which is exact or nearly so, and measured again.
+  template <class Input>
+  HEDDLE_DEVICE register_norm(tile& x, const Input& input, const block::row_values<index_t>& rows)
+      : inputs_(static_cast<int>(input.x.columns)), rows_([](int /*row*/) { return row_state{}; }) {
+    if (input.norm.kind == norm_kind::none) return;
     const float share = fast_divide(1.F, static_cast<float>(inputs_));
-    rows_ = rows_.map([&](int row, const row_state& sums) {
-      if (input.norm.kind == norm_kind::none) return row_state{0, 0, 1};
-      thread::standardizer<float> found;
-      found.mean = warp::all_sum<4>(sums.offset) * (centres ? share : 0);
-      found.scale = inverse_root(warp::all_sum<4>(sums.scale) * share - found.mean * found.mean + input.norm.eps);
-      found = remeasured_if_extreme<4>(found, input, first_row + row, sums.origin);
-      return row_state{sums.origin, -found.mean * found.scale, found.scale};
-    });
-  }
-
-  /// Fills the operand of each step. `gamma` and `beta` are 0 past the last input.
-  template <class Registers>
-  HEDDLE_DEVICE void write(Registers (&to)[Inputs / 64], const float* gamma, const float* beta) const {
-    const auto apply = [](float& x, const row_state& row, float g, float b) {
-      x = (x * row.scale + row.offset) * g + b;
-    };
+#pragma unroll 1
+    for (bool is_shifted = false;; is_shifted = true) {
+      block::row_values<row_sums> sums;
 #pragma unroll
-    for (int i = 0; i < pieces; ++i) {
-      const int k = i * piece::columns;
-      piece values;
-      if (k < inputs_) {
-        values = reads_once ? kept_[reads_once ? i : 0] : deviations(i);
-        values.zip(apply, rows_, gamma + k, beta + k);
+      for (int k = 0; k < Inputs && k < inputs_; k += piece::columns) {
+        x.template part<piece::columns>(k).zip([](float value, row_sums& row) { row.add(value); }, sums);
       }
-      to[k / 64].set(k % 64, values);
+      const auto conclude = [&](const row_sums& own, row_state row) {
+        row.found.mean = warp::all_sum<4>(own.values) * (input.norm.kind == norm_kind::layer ? share : 0);
+        const float variance = warp::all_sum<4>(own.squares) * share - row.found.mean * row.found.mean;
+        row.found.scale = inverse_root((variance < 0 ? 0 : variance) + input.norm.eps);
+        return row;
+      };
+      bool is_far = false;
+      const auto check = [&](row_state row, index_t index) {
+        row.found = remeasured_if_extreme<4>(row.found, input, index, row.origin);
+        if (index >= input.x.rows.size) row.found.scale = 0;
+        is_far = is_far || row.is_far();
+        return row;
+      };
+      rows_ = sums.map(conclude, rows_).map(check, rows);
+      // Otherwise the compiler would hold on to the unpacked values, in twice the registers.
+      if constexpr (is_16_bit<X>) fence_registers(x);
+      if (!any_lane(is_far) || is_shifted) break;
+      rows_ = rows_.map([](int /*row*/, row_state row) {
+        row.origin = row.is_far() ? convert<float>(convert<X>(row.found.mean)) : 0;
+        return row;
+      });
+      shift(x);
     }
   }
 
- private:
-  /// Deviations from a row's first value give both moments in one pass, and are exactly 0 for a constant row. That
-  /// value lies within sqrt(inputs) standard deviations of the mean, so the variance loses few bits. A deviation times
-  /// `scale` plus `offset` is standardised; until the row has been read, they hold the sums of the squares and of the
-  /// deviations.
-  struct row_state {
-    float origin = 0, offset = 0, scale = 0;
-  };
+  /// For the same rows, if they have been loaded anew.
+  HEDDLE_DEVICE void shift_again(tile& x) const {
+    bool any = false;
+    static_cast<void>(rows_.map([&](int /*row*/, const row_state& row) { return any = any || row.origin != 0; }));
+    if (!any_lane(any)) return;
+    shift(x);
+  }
 
-  [[nodiscard]] HEDDLE_DEVICE piece deviations(int index) const {
-    const int k = index * piece::columns;
-    piece values = piece::load(tiles_[k / tile::depth], k % tile::depth, false);
-    values.zip([](float& x, const row_state& row) { x -= row.origin; }, rows_);
-    if (k + piece::columns > inputs_)
-      values.for_each([&](int /*row*/, int column, float& x) { x = k + column < inputs_ ? x : 0; });
+  /// The standardised inputs from k on. Those past the last mean nothing, but are finite if the row is.
+  [[nodiscard]] HEDDLE_DEVICE piece standardized(const tile& x, int k) const {
+    piece values = x.template part<piece::columns>(k);
+    values.zip(
+        [](float& value, const row_state& row) {
+          value = std::fma(value, row.found.scale, -row.found.mean * row.found.scale);
+        },
+        rows_);
     return values;
   }
 
-  const tile* tiles_;
+  /// One step of the normalised inputs.
+  [[nodiscard]] HEDDLE_DEVICE block::accumulator<float, 64> normed(const tile& x, int first,
+                                                                   const norm_table<Inputs>& table) const {
+    block::accumulator<float, 64> result;
+#pragma unroll
+    for (int k = first; k < first + 64; k += piece::columns) {
+      piece values = standardized(x, k);
+      values.zip([](float& value, float gamma, float beta) { value = value * gamma + beta; }, table.gamma + k,
+                 table.beta + k);
+      result.set(k - first, values);
+    }
+    return result;
+  }
+
+  /// Rounds them into the operand of each step, and calls also(first input, step's values).
+  template <class Registers, class Also>
+  HEDDLE_DEVICE void write(Registers (&to)[Inputs / 64], const tile& x, const norm_table<Inputs>& table,
+                           const Also& also) const {
+#pragma unroll
+    for (int k = 0; k < Inputs && (k == 0 || k < inputs_); k += 64) {
+      const auto values = normed(x, k, table);
+      to[k / 64].set(0, values);
+      also(k, values);
+    }
+  }
+
+  /// 1 / sqrt(variance + eps).
+  [[nodiscard]] HEDDLE_DEVICE block::row_values<float> scales() const {
+    return rows_.map([](int /*row*/, const row_state& row) { return row.found.scale; });
+  }
+
+ private:
+  struct row_sums {
+    float values = 0, squares = 0;
+
+    HEDDLE_DEVICE void add(float value) {
+      values += value;
+      squares += value * value;
+    }
+  };
+
+  struct row_state {
+    thread::standardizer<float> found;
+    float origin = 0;  ///< what has been taken from the row
+
+    /// A mean of 16 standard deviations costs the variance 8 of its 24 bits.
+    [[nodiscard]] HEDDLE_DEVICE bool is_far() const { return std::fabs(found.mean) * found.scale > 16; }
+  };
+
+  HEDDLE_DEVICE void shift(tile& x) const {
+#pragma unroll
+    for (int k = 0; k < Inputs; k += piece::columns) {
+      piece values = x.template part<piece::columns>(k);
+      values.zip([](float& value, const row_state& row) { value -= row.origin; }, rows_);
+      values.for_each([&](int /*row*/, int column, float& value) { value = k + column < inputs_ ? value : 0; });
+      x.set(k, values);
+    }
+  }
+
   int inputs_;
   block::row_values<row_state> rows_;
-  piece kept_[reads_once ? pieces : 1];
 };
+
+/// Normalises rows into the operand of each step.
+template <class Registers, class X, int Inputs, class Input>
+HEDDLE_DEVICE void normalize_into(Registers (&to)[Inputs / 64], block::register_tile<X, Inputs> x, const Input& input,
+                                  const block::row_values<index_t>& rows, const norm_table<Inputs>& table) {
+  const register_norm<X, Inputs> norm(x, input, rows);
+  norm.write(to, x, table, [](int /*first*/, const auto& /*values*/) {});
+}
 
 }  // namespace heddle::detail

@@ -29,10 +29,9 @@ HEDDLE_DEVICE thread::standardizer<Real> rescaled_standardizer(const row_norm<T>
 }
 
 /// That way, for those of the warp's rows that need it. Rows past the last do not. Means count from `origin`.
-template <int Lanes, class T, class Real>
+template <int Lanes, class Input, class Real>
 HEDDLE_DEVICE thread::standardizer<Real> remeasured_if_extreme(const thread::standardizer<Real>& found,
-                                                               const normed_rows<T>& input, index_t row,
-                                                               Real origin = 0) {
+                                                               const Input& input, index_t row, Real origin = 0) {
   if (!any_lane(is_extreme(found.scale))) return found;
   const bool exists = row < input.x.rows.size;
   const Real factor = exists ? rescaling_for(found.scale) : 1;

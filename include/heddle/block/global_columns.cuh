@@ -1,0 +1,195 @@
+#pragma once
+
+#include <heddle/block/register_tile.cuh>
+
+namespace heddle::block {
+
+/// The counterpart of global_rows for a view whose columns are contiguous. It takes any view, and moves packets of 16
+/// bytes if the 64 rows come in whole, aligned packets.
+///
+/// A warpgroup calls each member together. Its warps' stagings must follow each other in an array. store() and get()
+/// start and end with a barrier for the warpgroup, which is named barrier 3 plus its number.
+///
+///     const global_columns to(transposed_y, first_row);
+///     to.store(staging[warp], sums, first_column);
+template <class T>
+class global_columns {
+  using element = std::remove_const_t<T>;
+  static constexpr int wide = packet_size<element>;
+  static constexpr int packets = 64 / wide;                        ///< of a column
+  static constexpr int across = detail::warpgroup_size / packets;  ///< columns that the warpgroup moves at once
+  static constexpr int piece = 2 * across;                         ///< columns that the stagings hold
+  static constexpr int pitch = 64 + wide;
+
+ public:
+  template <class View>
+  HEDDLE_DEVICE global_columns(const View& view, index_t first_row)
+      : columns_(detail::evenly_spaced(view).columns), stride_(detail::evenly_spaced(view).column_stride) {
+    const index_t first = first_row + rank() % packets * wide;
+    std::uint64_t ends[2];
+    detail::locate_rows(ends, view, {first, first + wide - 1});
+    is_aligned_ = detail::every_lane(ends[1] - ends[0] == (ends[0] == 0 ? 0 : packet_bytes - sizeof(T)) &&
+                                     (ends[0] | stride_ * sizeof(T)) % packet_bytes == 0);
+    if (!is_aligned_) detail::locate_rows(ends, view, {first_row + rank() % 64, 0});
+    own_ = ends[0];
+  }
+
+  /// Columns whose loads have started.
+  template <int Columns>
+  class pending {
+   public:
+    /// Waits for them.
+    [[nodiscard]] HEDDLE_DEVICE register_tile<element, Columns> get(store_staging& staging) const {
+      element* const lines = lines_of(staging);
+      register_tile<element, Columns> result;
+#pragma unroll
+      for (int k = 0; k < Columns; k += piece) {
+        const thread::packet<element>* const raw = raw_ + k / across;
+        synchronize();
+        if (is_aligned_) {
+#pragma unroll
+          for (int i = 0; i < 2; ++i) raw[i].store(lines + packet_place(i));
+        } else {
+#pragma unroll
+          for (int i = 0; i < 2 * wide; ++i) lines[element_place(i)] = raw[i / wide][i % wide];
+        }
+        synchronize();
+        unstage(detail::fragments::own(result) + k / 4, lines);
+      }
+      synchronize();
+      return result;
+    }
+
+   private:
+    friend global_columns;
+    thread::packet<element> raw_[Columns / across];
+    bool is_aligned_ = false;
+  };
+
+  /// Starts to read Columns columns, a multiple of 32.
+  template <int Columns>
+  [[nodiscard]] HEDDLE_DEVICE pending<Columns> fetch(index_t first) const {
+    static_assert(Columns % 32 == 0, "heddle::block::global_columns: Columns must be a multiple of 32");
+    pending<Columns> result;
+    result.is_aligned_ = is_aligned_;
+    const walk from = walk_from(first, Columns);
+#pragma unroll
+    for (int i = 0; i < Columns / across && is_aligned_; ++i) {
+      const uint4 words = detail::load_global(from.address + i * from.gap, i * across < from.left);
+      memcpy(static_cast<void*>(&result.raw_[i]), &words, sizeof words);
+    }
+#pragma unroll
+    for (int i = 0; i < Columns / across && !is_aligned_; ++i) {
+      result.raw_[i] =
+          thread::packet<element>::load_some(detail::from_global_address<T>(from.address + i * wide * from.gap),
+                                             2 * stride_, (from.left - i * across + 1) / 2, false);
+    }
+    return result;
+  }
+
+  /// Asks L2 for `count` columns, if they come in packets.
+  HEDDLE_DEVICE void prefetch(index_t first, int count) const {
+    const walk from = walk_from(first, count);
+#pragma unroll 1
+    for (int i = rank() % 8; i * across < from.left && is_aligned_; i += 8)
+      detail::prefetch(detail::from_global_address<T>(from.address + i * from.gap));
+  }
+
+  /// Writes an accumulator's entries, rounded. Its width is a multiple of 32.
+  template <class Real, int Columns>
+  HEDDLE_DEVICE void store(store_staging& staging, const accumulator<Real, Columns>& values, index_t first) const {
+    static_assert(Columns % 32 == 0, "heddle::block::global_columns: Columns must be a multiple of 32");
+    element* const lines = lines_of(staging);
+    walk to = walk_from(first, Columns);
+#pragma unroll
+    for (int k = 0; k < Columns; k += piece) {
+      synchronize();
+      stage(lines, detail::fragments::own(values) + k / 2);
+      synchronize();
+      if (is_aligned_) {
+#pragma unroll
+        for (int i = 0; i < 2; ++i, to.address += to.gap) {
+          const uint4 words = reinterpret_cast<const uint4&>(lines[packet_place(i)]);
+          if (k + i * across < to.left) detail::store_global(to.address, words);
+        }
+      } else {
+#pragma unroll 4
+        for (int i = 0; i < 2 * wide; ++i, to.address += to.gap) {
+          if (k + 2 * i < to.left) *detail::from_global_address<T>(to.address) = lines[element_place(i)];
+        }
+      }
+    }
+    synchronize();
+  }
+
+ private:
+  /// A thread's first packet or element, the bytes to its next, and the columns from its own to the last.
+  struct walk {
+    std::uint64_t address, gap;
+    int left;
+  };
+
+  [[nodiscard]] HEDDLE_DEVICE walk walk_from(index_t first, int count) const {
+    const int own = is_aligned_ ? rank() / packets : rank() / 64;
+    const std::uint64_t bytes = stride_ * sizeof(T);
+    return {own_ + (first + own) * bytes, (is_aligned_ ? across : 2) * bytes,
+            own_ != 0 ? detail::count_before(columns_, first, count) - own : 0};
+  }
+
+  static HEDDLE_DEVICE int rank() { return detail::thread_id() % detail::warpgroup_size; }
+  static HEDDLE_DEVICE void synchronize() { detail::sync_warpgroup(detail::thread_id() / detail::warpgroup_size); }
+  static HEDDLE_DEVICE element* lines_of(store_staging& own) {
+    return reinterpret_cast<element*>(&own - rank() / detail::warp_size);
+  }
+
+  static HEDDLE_DEVICE int packet_place(int i) {
+    return (rank() / packets + i * across) * pitch + rank() % packets * wide;
+  }
+  static HEDDLE_DEVICE int element_place(int i) { return (rank() / 64 + 2 * i) * pitch + rank() % 64; }
+  static HEDDLE_DEVICE int entry_place(int i) {
+    return detail::fragments::column_of(i) * pitch + detail::fragments::row_of(i);
+  }
+  /// The line that this lane names for four transposed matrices, which cover 16 columns.
+  static HEDDLE_DEVICE int matrix_place(int k) {
+    return (k + rank() % 32 / 16 * 8 + rank() % 8) * pitch + rank() / 32 * 16 + rank() / 8 % 2 * 8;
+  }
+
+  template <class Real>
+  static HEDDLE_DEVICE void stage(element* lines, const Real* values) {
+    if constexpr (detail::has_store_matrices && sizeof(T) == 2) {
+#pragma unroll
+      for (int k = 0; k < piece; k += 16) {
+        const auto word = [&](int j) {
+          return detail::pack_pair<T>(convert<float>(values[k / 2 + 2 * j]), convert<float>(values[k / 2 + 2 * j + 1]));
+        };
+        detail::store_matrices<true>(lines + matrix_place(k), {word(0), word(1), word(2), word(3)});
+      }
+    } else {
+#pragma unroll
+      for (int i = 0; i < piece / 2; ++i) lines[entry_place(i)] = convert<T>(values[i]);
+    }
+  }
+
+  static HEDDLE_DEVICE void unstage(thread::packet<element, 2>* pairs, const element* lines) {
+    if constexpr (sizeof(T) == 2) {
+#pragma unroll
+      for (int k = 0; k < piece; k += 16) {
+        unsigned m[4];
+        detail::load_transposed_matrices(m[0], m[1], m[2], m[3], lines + matrix_place(k));
+        detail::set_pairs(pairs + k / 4, 1, m);
+      }
+    } else {
+#pragma unroll
+      for (int i = 0; i < piece / 2; ++i) pairs[i / 2].set(i % 2, lines[entry_place(i)]);
+    }
+  }
+
+  std::uint64_t own_ = 0;  ///< the address of this thread's packet, or else of its row, in column 0; 0 if there is none
+  index_t columns_, stride_;
+  bool is_aligned_ = false;
+};
+
+template <class View>
+global_columns(const View&, index_t) -> global_columns<detail::view_element_t<View>>;
+
+}  // namespace heddle::block
