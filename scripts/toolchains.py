@@ -39,7 +39,9 @@ class Toolchain:
 
     def may_spill(self, source: Path) -> bool:
         """A main loop's sums in double fill half of the registers, and it spills a few outside its products."""
-        return not self.bans_spills or (self.element == "double" and source.stem.startswith("gated_linear"))
+        return not self.bans_spills or (
+            self.element == "double" and source.stem.startswith(("gated_linear", "triangle"))
+        )
 
     def command(self, nvcc: str) -> list[str]:
         return [

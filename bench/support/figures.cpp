@@ -57,6 +57,9 @@ constexpr figures table[] = {
     {"triangle_update/512", 200, "torch.compile", 1503},
     {"triangle_update/1024", 801, "torch.compile", 11692},
     {"triangle_update/768_c384", 751, "torch.compile", 7109},
+    {"triangle_update/1001", 765, "", 0},
+    {"triangle_update/512_h384", 718, "eager PyTorch", 6045},
+    {"triangle_update/512_float", 400, "eager PyTorch", 4960},
 };
 
 }  // namespace

@@ -17,10 +17,6 @@ using activations = std::vector<double>;
 /// The share of rows that a mask keeps.
 inline constexpr float mask_density = 0.9f;
 
-/// An extent that is part of a view's type, which spares compiling the kernels for other widths.
-template <index_t Width>
-using fixed = std::integral_constant<index_t, Width>;
-
 /// The type that a call on data of type T with these options rounds its operands to.
 template <class T, class... Options>
 using arithmetic = heddle::detail::arithmetic_t<T, Options...>;

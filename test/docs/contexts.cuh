@@ -114,9 +114,11 @@ __device__ float* bias;
 
 namespace triangle_update {
 extern norm_layer norm_in, norm_out;
-extern linear_layer a, b, out;
-extern gate_layer a_gate, b_gate, out_gate;
-extern array<3> z;
+extern linear_layer a, b, out, da, db, dout;
+extern gate_layer a_gate, b_gate, out_gate, da_gate, db_gate, dout_gate;
+extern decltype(model_weights::weights) weights, dweights;
+extern array<3> z, y, dy, dz;
+extern std::byte* memory;
 extern array<2> m;
 }  // namespace triangle_update
 

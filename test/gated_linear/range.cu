@@ -81,6 +81,16 @@ HEDDLE_TEST("gated_linear normalises rows whose squares leave the range", "[gate
   for (const double size : {0x1p-700, 0x1p700}) check_scaled_rows<double>(on, size);
 }
 
+HEDDLE_TEST("gated_linear turns a constant row of any size into beta", "[gated_linear]") {
+  for (const index_t rows : {3, is_gpu<Executor> ? 9000 : 1}) {
+    trial t(on);
+    const gated_problem<bfloat16> p(t, tabulate({rows, 24}, [](index_t at) { return std::pow(1e10, at / 24 % 4) * 3; }),
+                                    8);
+    p.apply(on, p.x, p.y);
+    CHECK(t.matches(p.y, p.expected(tensor({rows, 24}))));
+  }
+}
+
 HEDDLE_TEST("gated_linear normalises rows near the largest bf16", "[gated_linear]") {
   trial t(on);
   CHECK(gated_problem<bfloat16>(t, t.uniform({3, 64}, -1e37, 1e37), 8).run(on));

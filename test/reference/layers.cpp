@@ -1,6 +1,8 @@
 #include "reference/layers.hpp"
 
 #include <algorithm>
+#include <utility>
+#include <vector>
 
 namespace test::reference {
 namespace {
@@ -13,8 +15,11 @@ tensor rounded(tensor x, double roundoff) {
   return x;
 }
 
-tensor plus(tensor x, const tensor& exact) {
-  for (index_t position = 0; position < x.size(); ++position) x[position] += exact[position];
+tensor plus(tensor x, const tensor& other) {
+  for (index_t position = 0; position < x.size(); ++position) {
+    x[position] += other[position];
+    x.errors[position] = std::hypot(x.errors[position], other.errors[position]);
+  }
   return x;
 }
 
@@ -107,24 +112,59 @@ linear_weights layer_gradients(const tensor& n, const tensor& d, double roundoff
   return {dw, column_sums(d, {}, roundoff)};
 }
 
-/// dv * w + dg * w_gate.
-tensor input_gradient(const tensor& dv, const tensor& w, const tensor& dg, const tensor& w_gate, arithmetic precision) {
-  const index_t outputs = w.extents[0];
-  const index_t inputs = w.extents[1];
-  tensor dn(with_last(dv.extents, inputs));
+/// The sum of d * w over linear layers that share an input. Each comes as (the gradient of its result, its weight).
+tensor input_gradient(const std::vector<std::pair<tensor, tensor>>& layers, arithmetic precision) {
+  const index_t inputs = layers[0].second.extents[1];
+  tensor dn(with_last(layers[0].first.extents, inputs));
   for (index_t position = 0; position < dn.size(); ++position) {
     running_sum sum;
-    for (index_t output = 0; output < outputs; ++output) {
-      const index_t at = position / inputs * outputs + output;
-      const auto add = [&](const tensor& d, double weight) {
+    for (const auto& [d, w] : layers) {
+      for (index_t output = 0; output < w.extents[0]; ++output) {
+        const index_t at = position / inputs * w.extents[0] + output;
+        const double weight = w[output * inputs + position % inputs];
         sum.add(d[at] * weight, std::hypot(d.errors[at], rounding_error(d[at], precision.weights)) * weight);
-      };
-      add(dv, w[output * inputs + position % inputs]);
-      add(dg, w_gate[output * inputs + position % inputs]);
+      }
     }
     sum.store(dn, position, precision.sums);
   }
   return dn;
+}
+
+/// The gradients of a value and of its gate, rounded to operands.
+std::pair<tensor, tensor> gate_gradients(const tensor& v, const tensor& g, const tensor& mask, const tensor& dy,
+                                         arithmetic precision, const gate_derivative& gating = {}) {
+  tensor dv(dy.extents);
+  tensor dg(dy.extents);
+  for (index_t at = 0; at < dy.size(); ++at) {
+    constexpr double step = 1e-4;
+    const double scale = mask.size() > 0 ? mask[at / dy.extents.back()] : 1;
+    const double d = scale == 0 ? 0 : scale * dy[at];
+    const double d_error = scale * dy.errors[at];
+    const double height = gating.function(g[at]);
+    const double slope = gating.slope(g[at]);
+    const double curvature = (gating.slope(g[at] + step) - gating.slope(g[at] - step)) / (2 * step);
+    const double own_error = precision.sums * std::max(1.0, std::abs(g[at]));
+    dv[at] = d * height;
+    dv.errors[at] = std::hypot(d * (std::abs(slope) * g.errors[at] + own_error), d_error * height);
+    dg[at] = d * v[at] * slope;
+    dg.errors[at] = std::hypot(d * slope * v.errors[at], d * v[at] * (std::abs(curvature) * g.errors[at] + own_error),
+                               d_error * v[at] * slope);
+  }
+  return {rounded(dv, precision.operands), rounded(dg, precision.operands)};
+}
+
+/// Swaps the two axes of nodes.
+tensor transposed_pairs(const tensor& x) {
+  const index_t n = x.extents[x.extents.size() - 2];
+  const index_t channels = x.extents.back();
+  tensor result(x.extents);
+  for (index_t at = 0; at < x.size(); ++at) {
+    const index_t pair = at / channels;
+    const index_t from = (pair / (n * n) * n * n + pair % n * n + pair / n % n) * channels + at % channels;
+    result[at] = x[from];
+    result.errors[at] = x.errors[from];
+  }
+  return result;
 }
 
 /// The gradient of a norm's input. `unit` is its result before gamma and beta.
@@ -156,6 +196,20 @@ tensor norm_gradient(const tensor& x, const tensor& unit, const norm_weights& no
     }
   }
   return dx;
+}
+
+struct norm_gradients {
+  tensor x, gamma, beta;
+};
+
+/// `dn` may be rounded on its way into the norm.
+norm_gradients norm_backward(const tensor& x, const norm_weights& norm, tensor dn, arithmetic precision) {
+  if (norm.kind == norm_kind::none) return {dn, {}, {}};
+  const index_t width = x.extents.back();
+  dn = rounded(dn, precision.operands);
+  const tensor unit = layer_norm(x, {tensor({width}, 1), tensor({width}), norm.eps, norm.kind}, precision.sums);
+  return {norm_gradient(x, unit, norm, dn, precision.sums), column_sums(dn, unit, precision.sums),
+          column_sums(dn, {}, precision.sums)};
 }
 
 }  // namespace
@@ -209,37 +263,10 @@ gated_gradients gated_linear_backward(tensor x, const norm_weights& norm, const 
   const tensor n = rounded(layer_norm(x, norm, precision.sums), precision.operands);
   const tensor v = rounded(project(n, linear, precision), gating.saved_roundoff);
   const tensor g = rounded(project(n, gate, precision), gating.saved_roundoff);
-  tensor dv(dy.extents);
-  tensor dg(dy.extents);
-  for (index_t at = 0; at < dy.size(); ++at) {
-    constexpr double step = 1e-4;
-    const double scale = mask.size() > 0 ? mask[at / dy.extents.back()] : 1;
-    const double d = scale == 0 ? 0 : scale * dy[at];
-    const double height = gating.function(g[at]);
-    const double slope = gating.slope(g[at]);
-    const double curvature = (gating.slope(g[at] + step) - gating.slope(g[at] - step)) / (2 * step);
-    const double own_error = precision.sums * std::max(1.0, std::abs(g[at]));
-    dv[at] = d * height;
-    dv.errors[at] = std::abs(d) * (std::abs(slope) * g.errors[at] + own_error);
-    dg[at] = d * v[at] * slope;
-    dg.errors[at] =
-        std::abs(d) * std::hypot(slope * v.errors[at], v[at] * (std::abs(curvature) * g.errors[at] + own_error));
-  }
-  dv = rounded(dv, precision.operands);
-  dg = rounded(dg, precision.operands);
-
-  gated_gradients result{input_gradient(dv, linear.w, dg, gate.w, precision),
-                         {},
-                         {},
-                         layer_gradients(n, dv, precision.sums),
-                         layer_gradients(n, dg, precision.sums)};
-  if (norm.kind == norm_kind::none) return result;
-  const tensor dn = rounded(result.x, precision.operands);
-  const tensor unit = layer_norm(x, {tensor({width}, 1), tensor({width}), norm.eps, norm.kind}, precision.sums);
-  result.x = norm_gradient(x, unit, norm, dn, precision.sums);
-  result.gamma = column_sums(dn, unit, precision.sums);
-  result.beta = column_sums(dn, {}, precision.sums);
-  return result;
+  const auto [dv, dg] = gate_gradients(v, g, mask, dy, precision, gating);
+  const auto of_norm = norm_backward(x, norm, input_gradient({{dv, linear.w}, {dg, gate.w}}, precision), precision);
+  return {of_norm.x, of_norm.gamma, of_norm.beta, layer_gradients(n, dv, precision.sums),
+          layer_gradients(n, dg, precision.sums)};
 }
 
 tensor triangle_update(const tensor& z, const triangle_weights& weights, const triangle_options& options,
@@ -259,6 +286,49 @@ tensor triangle_update_corner(const tensor& panel, const tensor& corner, const t
   const tensor y = apply_gate(project(n, weights.out, precision), project(g, weights.out_gate, precision), {},
                               precision.sums, sigmoid);
   return options.add_residual ? rounded(plus(y, corner), precision.sums) : y;
+}
+
+triangle_gradients triangle_update_backward(const tensor& z, const triangle_weights& weights,
+                                            const triangle_options& options, const tensor& dy, arithmetic precision) {
+  const auto operand = [&](const tensor& x) { return rounded(x, precision.operands); };
+  const tensor n = operand(layer_norm(z, weights.norm_in, precision.sums));
+  const tensor gate_input = options.gate_on_raw_input ? rounded(z, precision.weights) : n;
+  const tensor a = operand(gated_linear(z, weights.norm_in, weights.a, weights.a_gate, options.mask, precision));
+  const tensor b = operand(gated_linear(z, weights.norm_in, weights.b, weights.b_gate, options.mask, precision));
+  const tensor o = operand(contract(a, b, options.outgoing, precision.sums));
+  const tensor m = operand(layer_norm(o, weights.norm_out, precision.sums));
+
+  const auto [dv, dg] =
+      gate_gradients(project(m, weights.out, precision), operand(project(gate_input, weights.out_gate, precision)), {},
+                     rounded(dy, precision.weights), precision);
+  const auto of_o = norm_backward(o, weights.norm_out, input_gradient({{dv, weights.out.w}}, precision), precision);
+  const auto through_factor = [&](const linear_weights& value, const linear_weights& gate, const tensor& other,
+                                  const tensor& of_sums) {
+    // `of_sums` has this factor's node first.
+    const tensor d = options.outgoing ? contract(of_sums, transposed_pairs(other), true, precision.sums)
+                                      : contract(other, of_sums, true, precision.sums);
+    return gate_gradients(project(n, value, precision), project(n, gate, precision), options.mask, operand(d),
+                          precision);
+  };
+  const auto [da, da_gate] = through_factor(weights.a, weights.a_gate, b, operand(of_o.x));
+  const auto [db, db_gate] = through_factor(weights.b, weights.b_gate, a, transposed_pairs(operand(of_o.x)));
+  const tensor of_gate_input = operand(input_gradient({{dg, weights.out_gate.w}}, precision));
+  const tensor dn = input_gradient(
+      {{da, weights.a.w}, {da_gate, weights.a_gate.w}, {db, weights.b.w}, {db_gate, weights.b_gate.w}}, precision);
+  auto of_z = norm_backward(z, weights.norm_in, options.gate_on_raw_input ? dn : plus(dn, of_gate_input), precision);
+  tensor others = options.add_residual ? dy : tensor(dy.extents);
+  if (options.gate_on_raw_input) others = operand(plus(others, of_gate_input));
+
+  const auto of_layer = [&](const tensor& input, const tensor& d) { return layer_gradients(input, d, precision.sums); };
+  return {plus(of_z.x, others),
+          {{of_z.gamma, of_z.beta},
+           of_layer(n, da),
+           of_layer(n, da_gate),
+           of_layer(n, db),
+           of_layer(n, db_gate),
+           {of_o.gamma, of_o.beta},
+           of_layer(m, dv),
+           of_layer(gate_input, dg)}};
 }
 
 }  // namespace test::reference

@@ -90,4 +90,12 @@ tensor triangle_update(const tensor& z, const triangle_weights& weights, const t
 tensor triangle_update_corner(const tensor& panel, const tensor& corner, const triangle_weights& weights,
                               const triangle_options& options, arithmetic precision);
 
+struct triangle_gradients {
+  tensor z;
+  triangle_weights weights;
+};
+
+triangle_gradients triangle_update_backward(const tensor& z, const triangle_weights& weights,
+                                            const triangle_options& options, const tensor& dy, arithmetic precision);
+
 }  // namespace test::reference

@@ -6,7 +6,7 @@
 
 #include "reference/layers.hpp"
 
-/// The types of data for `on_both_16_bit_kernels`.
+/// The types of data for `in_16_bits`.
 #define HEDDLE_16_BIT_PATHS bfloat16, half, float
 
 namespace test {
@@ -23,20 +23,24 @@ constexpr reference::arithmetic allowed_arithmetic() {
   return reference::arithmetic_of<T>;
 }
 
-/// Calls `check` with the options for 16-bit arithmetic on data of type T: as they are, and with an explicit tile,
-/// which gives gated_linear a narrower product and the triangle update its general kernel.
+/// Calls `check` with the options for 16-bit arithmetic on data of type T.
+template <class T, class Check>
+void in_16_bits(const Check& check) {
+  if constexpr (is_16_bit_float<T>) {
+    check();
+  } else {
+    check(heddle::precision::f16);
+  }
+}
+
+/// The same, and again with an explicit tile, which gives a main loop a narrower product.
 template <class T, class Check>
 void on_both_16_bit_kernels(const Check& check) {
-  const auto both = [&](auto... precision) {
+  in_16_bits<T>([&](auto... precision) {
     check(precision...);
     INFO("with an explicit tile");
     check(precision..., heddle::tile<128, 64>{});
-  };
-  if constexpr (is_16_bit_float<T>) {
-    both();
-  } else {
-    both(heddle::precision::f16);
-  }
+  });
 }
 
 }  // namespace test

@@ -8,15 +8,15 @@ namespace test {
 namespace {
 
 /// Each of two warpgroups takes 64 rows and 128 columns of x through its registers, and adds each entry's column.
-template <template <class> class From, template <class> class To, class T>
+template <template <class, bool> class From, template <class, bool> class To, class T, class Staging>
 __global__ void number_columns_kernel(kernel_view<const T, 2> x, kernel_view<T, 2> y) {
-  __shared__ heddle::block::store_staging stagings[8];
+  __shared__ Staging stagings[8];
   auto& staging = stagings[threadIdx.x / 32];
   const index_t first_row = index_t{threadIdx.x / 128} * 64;
   const index_t first = index_t{blockIdx.x} * 128;
-  auto values = From<const T>(x, first_row).template fetch<128>(first).get(staging).part();
+  auto values = From<const T, false>(x, first_row).template fetch<128>(first).get(staging).part();
   values.for_each([&](int /*row*/, int column, auto& value) { value += static_cast<float>(column); });
-  To<T>(y, first_row).store(staging, values, first);
+  To<T, false>(y, first_row).store(staging, values, first);
 }
 
 __global__ void sum_columns_kernel(kernel_view<const float, 2> x, kernel_view<float, 2> sums) {
@@ -25,12 +25,12 @@ __global__ void sum_columns_kernel(kernel_view<const float, 2> x, kernel_view<fl
   sums(threadIdx.x / 32, threadIdx.x % 32) = tile.part<32>(32).sum_columns();
 }
 
-template <class T>
+template <class T, class Staging = heddle::block::store_staging>
 void check_global_tiles(const heddle::gpu& on) {
   using heddle::block::global_columns;
   using heddle::block::global_rows;
-  for (const auto kernel :
-       {number_columns_kernel<global_rows, global_columns, T>, number_columns_kernel<global_columns, global_rows, T>}) {
+  for (const auto kernel : {number_columns_kernel<global_rows, global_columns, T, Staging>,
+                            number_columns_kernel<global_columns, global_rows, T, Staging>}) {
     for (const shape& extents : {shape{128, 256}, {72, 136}, {67, 131}, {1, 1}}) {
       for (const storage kind : all_storages) {
         trial t(on, kind);
@@ -51,6 +51,8 @@ HEDDLE_GPU_TEST("global_rows and global_columns move tiles of any view", "[globa
   check_global_tiles<half>(on);
   check_global_tiles<float>(on);
   check_global_tiles<double>(on);
+  check_global_tiles<half, heddle::block::large_staging>(on);
+  check_global_tiles<double, heddle::block::large_staging>(on);
 }
 
 HEDDLE_GPU_TEST("sum_columns adds up each warp's rows", "[accumulator]") {

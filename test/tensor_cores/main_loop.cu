@@ -11,14 +11,14 @@ namespace {
 
 namespace block = heddle::block;
 
-/// With split-K, c has a matrix for each split, one below the other.
+/// With split-K, c has a matrix for each split, and with a batch for each entry, one below the other.
 template <class Loop, class Out>
 __global__ void __launch_bounds__(Loop::threads, 1)
     product_kernel(const __grid_constant__ typename Loop::plan plan, kernel_view<Out, 2> c) {
   Loop::run(plan, [&](typename Loop::tile& tile) {
     const index_t rows = plan.a.rows();
-    const auto own = heddle::strided_view(c.data_handle() + tile.split() * rows * c.stride(0), {rows, c.extent(1)},
-                                          {c.stride(0), c.stride(1)});
+    const auto own = heddle::strided_view(c.data_handle() + (tile.split() + tile.entry()) * rows * c.stride(0),
+                                          {rows, c.extent(1)}, {c.stride(0), c.stride(1)});
     tile.store(tile.multiply(), own);
   });
 }
@@ -113,6 +113,34 @@ HEDDLE_GPU_TEST("a main_loop takes more tiles than blocks", "[main_loop]") {
   }
 }
 
+HEDDLE_GPU_TEST("a main_loop multiplies a batch", "[main_loop]") {
+  using loop = block::main_loop<bfloat16>;
+  constexpr index_t batch = 70;
+  // Each entry ends inside a step and a tile, where the next one must not show.
+  for (const index_t n : {136, 35}) {
+    for (const bool is_transposed : {false, true}) {
+      trial t(on);
+      const auto all = t.input<bfloat16, 2>("all", t.uniform({batch * n, n}));
+      const auto c = t.output<bfloat16, 2>("c", {batch * n, n});
+      const index_t one = 1;
+      const auto first =
+          heddle::strided_view(all.data_handle(), {n, n}, {is_transposed ? one : n, is_transposed ? n : one});
+      const auto source = block::tile_source<bfloat16>(first).batched(batch, n * n);
+      loop::launch(on, product_kernel<loop, bfloat16>, {on, source, source}, c);
+      const tensor given = t.given(all);
+      tensor expected({batch * n, n});
+      for (index_t start = 0; start < given.size(); start += n * n) {
+        const tensor own =
+            tabulate({n, n}, [&](index_t at) { return given[start + (is_transposed ? at % n * n + at / n : at)]; });
+        const tensor product = expected_product(own, own, roundoff<float>);
+        std::copy(product.values.begin(), product.values.end(), expected.values.begin() + start);
+        std::copy(product.errors.begin(), product.errors.end(), expected.errors.begin() + start);
+      }
+      CHECK(t.matches(c, expected));
+    }
+  }
+}
+
 HEDDLE_GPU_TEST("a main_loop splits a long depth, and adds two products", "[main_loop]") {
   using loop = block::main_loop<float>;
   constexpr index_t m = 9;
@@ -171,6 +199,8 @@ HEDDLE_GPU_TEST("a main_loop refuses operands that do not fit together", "[main_
   const auto a = t.input<float, 2>("a", t.uniform({3, 4}));
   const auto b = t.input<float, 2>("b", t.uniform({3, 5}));
   CHECK(t.refuses([&] { const block::main_loop<float>::plan plan(on, a, b); }, {"main_loop", "depth 4", "depth 5"}));
+  const auto two = block::tile_source<float>(a).batched(2, 0);
+  CHECK(t.refuses([&] { const block::main_loop<float>::plan plan(on, a, two); }, {"batch of 1", "one of 2"}));
   const block::loop_options greedy{false, false, 1 << 20};
   CHECK(t.refuses([&] { const block::main_loop<float>::plan plan(on, a, a, greedy); }, {"extra_bytes is 1048576"}));
   CHECK(t.refuses([&] { const block::tile_source<float> both(a, b, block::interleave::rows); },

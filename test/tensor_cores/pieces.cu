@@ -29,7 +29,7 @@ __global__ void chain_kernel(const __grid_constant__ heddle::block::tile_source<
   __syncthreads();
   chain_ring::position at;
   if (threadIdx.x >= 128) {
-    for (int layer = 0; layer < layers; ++layer, at = ring.next(at)) ring.fill(at, weights, 0, layer);
+    for (int layer = 0; layer < layers; ++layer, at = ring.next(at)) ring.fill(at, weights, {0, layer});
     return;
   }
   auto& staging = shared.staging[threadIdx.x / 32];

@@ -18,7 +18,7 @@ scenario triangle_scenario(const triangle_sizes& sizes) {
 }
 
 const scenarios triangle_scenarios{triangle_scenario<float>({2, 5, 8, 4}),
-                                   triangle_scenario<bfloat16>({1, 24, 16, 16})};
+                                   triangle_scenario<bfloat16>({1, 40, 16, 16})};
 
 template <class T, class... Options>
 void check_scratch_query(const heddle::gpu& on, Options... options) {
@@ -54,7 +54,7 @@ TEMPLATE_TEST_CASE("triangle_update in 16 bits needs three planes per channel", 
     const auto z = heddle::view(static_cast<const TestType*>(nullptr), sizes.batch, sizes.n, sizes.n, sizes.channels);
     const index_t padded = (sizes.n + 15) / 16 * 16;
     const auto most = static_cast<std::size_t>(3 * sizes.batch * sizes.hidden * padded * padded * 2 + workspace);
-    on_both_16_bit_kernels<TestType>([&](auto... options) {
+    in_16_bits<TestType>([&](auto... options) {
       CHECK(heddle::triangle_update_scratch_bytes(z, weights.argument(), options...) <= most);
     });
   }

@@ -51,11 +51,11 @@ struct triangle_sizes {
 
 template <class T, bool HasBias = true, class Out = T>
 struct triangle_problem {
-  triangle_problem(trial& t, const triangle_sizes& sizes)
+  triangle_problem(trial& t, const triangle_sizes& sizes, const char* y_name = "y")
       : t(t),
         weights(t, sizes.channels, sizes.hidden),
         z(t.input<T, 4>("z", t.uniform({sizes.batch, sizes.n, sizes.n, sizes.channels}), 1)),
-        y(t.output<Out, 4>("y", {sizes.batch, sizes.n, sizes.n, sizes.channels})) {}
+        y(t.output<Out, 4>(y_name, {sizes.batch, sizes.n, sizes.n, sizes.channels})) {}
 
   template <class Executor, class... Options>
   void update(const Executor& on, bool outgoing, const Options&... options) const {

@@ -5,15 +5,15 @@ namespace {
 
 template <class T, class Executor>
 void check_16_bit_updates(const Executor& on, storage kind, const std::vector<triangle_sizes>& all) {
-  on_both_16_bit_kernels<T>([&](auto... options) {
+  in_16_bits<T>([&](auto... options) {
     for (const triangle_sizes& sizes : all) check_both_directions<T>(on, sizes, kind, options...);
   });
 }
 
-/// Few hidden channels leave little scratch, so where z must be copied it takes several passes.
+/// Few hidden channels leave little scratch, so the last stage on a main loop takes several slabs.
 template <class T, class Executor, class... Options>
 void check_residual(const Executor& on, Options... options) {
-  for (const index_t channels : {128, 384, 100}) {
+  for (const index_t channels : {128, 384, 100, 391}) {
     for (const bool in_place : {true, false}) {
       CAPTURE(in_place);
       trial t(on);
@@ -38,19 +38,50 @@ HEDDLE_TYPED_TEST("triangle_update in 16 bits takes odd N and any widths", "[tri
                            {2, 5, 136, 72},
                            {1, 5, 64, 256},
                            {1, 5, 256, 136},
-                           {2, 5, 384, 128}});
+                           {2, 5, 384, 128},
+                           {2, 9, 101, 77},
+                           {1, 8, 392, 24},
+                           {2, 11, 30, 263},
+                           {1, 136, 8, 3}});
 }
 
 HEDDLE_TYPED_TEST("triangle_update in 16 bits takes strided rows", "[triangle_update]", HEDDLE_16_BIT_PATHS) {
-  for (const storage kind : {storage::padded, storage::sliced}) check_16_bit_updates<T>(on, kind, {{2, 13, 24, 16}});
+  for (const storage kind : {storage::padded, storage::sliced, storage::shifted, storage::transposed})
+    check_16_bit_updates<T>(on, kind, {{2, 13, 24, 16}});
 }
 
 HEDDLE_TYPED_TEST("triangle_update in 16 bits loops over tiles of rows", "[triangle_update]", HEDDLE_16_BIT_PATHS) {
   check_16_bit_updates<T>(on, storage::packed, {{22, 35, 8, 8}});
 }
 
+HEDDLE_GPU_TEST("triangle_update works in place where two blocks share each row", "[triangle_update]") {
+  trial t(on);
+  const random_triangle_weights<bfloat16> weights(t, 384, 72);
+  const auto z = t.in_out<bfloat16, 4>("z", t.uniform({3, 99, 99, 384}));
+  const auto y = t.output<bfloat16, 4>("y", {3, 99, 99, 384});
+  for (const auto& to : {y, z})
+    heddle::triangle_update(on, heddle::incoming, z, weights.argument(), to, heddle::add_residual);
+  CHECK(t.matches(z, t.result(y), exactly));
+}
+
+HEDDLE_TEST("triangle_update takes a tile", "[triangle_update]") {
+  check_both_directions<bfloat16>(on, {2, 9, 392, 72}, storage::packed, heddle::tile<64, 32>{});
+}
+
+HEDDLE_TYPED_TEST("triangle_update normalises sums whose squares leave the range", "[triangle_update]", float,
+                  bfloat16) {
+  for (const index_t hidden : {24, 264}) {
+    trial t(on);
+    triangle_problem<T> p(t, {1, 9, 16, hidden});
+    p.weights.a.b = t.input<float, 1>("a.bias", t.uniform({hidden}, 1e14, 4e14));
+    p.weights.b.b = t.input<float, 1>("b.bias", t.uniform({hidden}, 1e14, 4e14));
+    p.update(on, false);
+    CHECK(t.matches(p.y, p.expected()));
+  }
+}
+
 HEDDLE_TYPED_TEST("triangle_update in 16 bits adds its residual", "[triangle_update]", HEDDLE_16_BIT_PATHS) {
-  on_both_16_bit_kernels<T>([&](auto... options) { check_residual<T>(on, options...); });
+  in_16_bits<T>([&](auto... options) { check_residual<T>(on, options...); });
 }
 
 HEDDLE_TYPED_TEST("triangle_update adds its residual", "[triangle_update]", float, double) { check_residual<T>(on); }
@@ -60,7 +91,7 @@ HEDDLE_TYPED_TEST("triangle_update in 16 bits keeps a masked node's NaN to itsel
   constexpr index_t n = 13;
   constexpr index_t channels = 16;
   const auto is_masked = [](index_t pair) { return pair / n == 4 || pair % n == 4; };
-  on_both_16_bit_kernels<T>([&](auto... options) {
+  in_16_bits<T>([&](auto... options) {
     trial t(on);
     triangle_problem<T> p(t, {1, n, channels, 8});
     const auto value = [&](index_t i) { return is_masked(i / channels) ? not_a_number : t.real(-1, 1); };
@@ -72,7 +103,7 @@ HEDDLE_TYPED_TEST("triangle_update in 16 bits keeps a masked node's NaN to itsel
 }
 
 HEDDLE_TEST("triangle_update gives float from 16 bits", "[triangle_update]") {
-  on_both_16_bit_kernels<bfloat16>([&](auto... options) {
+  in_16_bits<bfloat16>([&](auto... options) {
     check_both_directions<bfloat16, true, float>(on, {2, 11, 72, 16}, storage::packed, options...);
   });
 }

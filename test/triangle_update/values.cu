@@ -3,7 +3,8 @@
 namespace test {
 
 HEDDLE_TYPED_TEST("triangle_update runs in both directions", "[triangle_update]", HEDDLE_ALL_FLOATS) {
-  for (const triangle_sizes& sizes : {triangle_sizes{1, 1, 4, 4}, {3, 5, 7, 9}, {2, 16, 16, 8}, {1, 33, 8, 12}}) {
+  for (const triangle_sizes& sizes :
+       {triangle_sizes{1, 1, 4, 4}, {3, 5, 7, 9}, {2, 16, 16, 8}, {1, 33, 8, 12}, {2, 31, 4, 5}}) {
     for (const storage kind : main_storages) check_both_directions<T>(on, sizes, kind);
   }
 }
@@ -29,6 +30,7 @@ HEDDLE_TEST("triangle_update takes random shapes and layouts", "[triangle_update
 HEDDLE_TEST("triangle_update takes empty arrays", "[triangle_update]") {
   check_both_directions<float>(on, {0, 4, 8, 8}, storage::packed);
   check_both_directions<float>(on, {2, 0, 8, 8}, storage::packed);
+  check_both_directions<float>(on, {2, 3, 8, 0}, storage::packed);
 }
 
 HEDDLE_TEST("triangle_update needs no biases", "[triangle_update]") {

@@ -5,21 +5,23 @@
 namespace heddle::block {
 
 /// The counterpart of global_rows for a view whose columns are contiguous. It takes any view, and moves packets of 16
-/// bytes if the 64 rows come in whole, aligned packets.
+/// bytes if the 64 rows come in whole, aligned packets. IsAligned promises that they do.
 ///
-/// A warpgroup calls each member together. Its warps' stagings must follow each other in an array. store() and get()
-/// start and end with a barrier for the warpgroup, which is named barrier 3 plus its number.
+/// A warpgroup calls each member together. Its warps' stagings, of either size, must follow each other in an array.
+/// store() and get() start and end with a barrier for the warpgroup, which is named barrier 3 plus its number.
 ///
 ///     const global_columns to(transposed_y, first_row);
 ///     to.store(staging[warp], sums, first_column);
-template <class T>
+template <class T, bool IsAligned = false>
 class global_columns {
   using element = std::remove_const_t<T>;
   static constexpr int wide = packet_size<element>;
   static constexpr int packets = 64 / wide;                        ///< of a column
   static constexpr int across = detail::warpgroup_size / packets;  ///< columns that the warpgroup moves at once
-  static constexpr int piece = 2 * across;                         ///< columns that the stagings hold
-  static constexpr int pitch = 64 + wide;
+
+  /// How many of those the stagings hold.
+  template <class Staging>
+  static constexpr int rounds_in = sizeof(Staging) / (detail::warp_size * packet_bytes);
 
  public:
   template <class View>
@@ -28,8 +30,8 @@ class global_columns {
     const index_t first = first_row + rank() % packets * wide;
     std::uint64_t ends[2];
     detail::locate_rows(ends, view, {first, first + wide - 1});
-    is_aligned_ = detail::every_lane(ends[1] - ends[0] == (ends[0] == 0 ? 0 : packet_bytes - sizeof(T)) &&
-                                     (ends[0] | stride_ * sizeof(T)) % packet_bytes == 0);
+    is_aligned_ = IsAligned || detail::every_lane(ends[1] - ends[0] == (ends[0] == 0 ? 0 : packet_bytes - sizeof(T)) &&
+                                                  (ends[0] | stride_ * sizeof(T)) % packet_bytes == 0);
     if (!is_aligned_) detail::locate_rows(ends, view, {first_row + rank() % 64, 0});
     own_ = ends[0];
   }
@@ -39,22 +41,25 @@ class global_columns {
   class pending {
    public:
     /// Waits for them.
-    [[nodiscard]] HEDDLE_DEVICE register_tile<element, Columns> get(store_staging& staging) const {
+    template <class Staging>
+    [[nodiscard]] HEDDLE_DEVICE register_tile<element, Columns> get(Staging& staging) const {
+      constexpr int rounds = rounds_in<Staging>;
+      constexpr int piece = rounds * across;
       element* const lines = lines_of(staging);
       register_tile<element, Columns> result;
 #pragma unroll
       for (int k = 0; k < Columns; k += piece) {
         const thread::packet<element>* const raw = raw_ + k / across;
         synchronize();
-        if (is_aligned_) {
+        if (IsAligned || is_aligned_) {
 #pragma unroll
-          for (int i = 0; i < 2; ++i) raw[i].store(lines + packet_place(i));
+          for (int i = 0; i < rounds; ++i) raw[i].store(lines + packet_place(i));
         } else {
 #pragma unroll
-          for (int i = 0; i < 2 * wide; ++i) lines[element_place(i)] = raw[i / wide][i % wide];
+          for (int i = 0; i < rounds * wide; ++i) lines[element_place(i)] = raw[i / wide][i % wide];
         }
         synchronize();
-        unstage(detail::fragments::own(result) + k / 4, lines);
+        unstage<piece>(detail::fragments::own(result) + k / 4, lines);
       }
       synchronize();
       return result;
@@ -66,23 +71,26 @@ class global_columns {
     bool is_aligned_ = false;
   };
 
-  /// Starts to read Columns columns, a multiple of 32.
+  /// Starts to read Columns columns, a multiple of 64.
   template <int Columns>
   [[nodiscard]] HEDDLE_DEVICE pending<Columns> fetch(index_t first) const {
-    static_assert(Columns % 32 == 0, "heddle::block::global_columns: Columns must be a multiple of 32");
+    static_assert(Columns % 64 == 0, "heddle::block::global_columns: Columns must be a multiple of 64");
     pending<Columns> result;
     result.is_aligned_ = is_aligned_;
     const walk from = walk_from(first, Columns);
+    if (is_aligned_) {
 #pragma unroll
-    for (int i = 0; i < Columns / across && is_aligned_; ++i) {
-      const uint4 words = detail::load_global(from.address + i * from.gap, i * across < from.left);
-      memcpy(static_cast<void*>(&result.raw_[i]), &words, sizeof words);
-    }
+      for (int i = 0; i < Columns / across; ++i) {
+        const uint4 words = detail::load_global(from.address + i * from.gap, i * across < from.left);
+        memcpy(static_cast<void*>(&result.raw_[i]), &words, sizeof words);
+      }
+    } else {
 #pragma unroll
-    for (int i = 0; i < Columns / across && !is_aligned_; ++i) {
-      result.raw_[i] =
-          thread::packet<element>::load_some(detail::from_global_address<T>(from.address + i * wide * from.gap),
-                                             2 * stride_, (from.left - i * across + 1) / 2, false);
+      for (int i = 0; i < Columns / across; ++i) {
+        result.raw_[i] =
+            thread::packet<element>::load_some(detail::from_global_address<T>(from.address + i * wide * from.gap),
+                                               2 * stride_, (from.left - i * across + 1) / 2, false);
+      }
     }
     return result;
   }
@@ -95,26 +103,28 @@ class global_columns {
       detail::prefetch(detail::from_global_address<T>(from.address + i * from.gap));
   }
 
-  /// Writes an accumulator's entries, rounded. Its width is a multiple of 32.
-  template <class Real, int Columns>
-  HEDDLE_DEVICE void store(store_staging& staging, const accumulator<Real, Columns>& values, index_t first) const {
-    static_assert(Columns % 32 == 0, "heddle::block::global_columns: Columns must be a multiple of 32");
+  /// Writes an accumulator's entries, rounded. Its width is a multiple of 64.
+  template <class Staging, class Real, int Columns>
+  HEDDLE_DEVICE void store(Staging& staging, const accumulator<Real, Columns>& values, index_t first) const {
+    static_assert(Columns % 64 == 0, "heddle::block::global_columns: Columns must be a multiple of 64");
+    constexpr int rounds = rounds_in<Staging>;
+    constexpr int piece = rounds * across;
     element* const lines = lines_of(staging);
     walk to = walk_from(first, Columns);
 #pragma unroll
     for (int k = 0; k < Columns; k += piece) {
       synchronize();
-      stage(lines, detail::fragments::own(values) + k / 2);
+      stage<piece>(lines, detail::fragments::own(values) + k / 2);
       synchronize();
       if (is_aligned_) {
 #pragma unroll
-        for (int i = 0; i < 2; ++i, to.address += to.gap) {
+        for (int i = 0; i < rounds; ++i, to.address += to.gap) {
           const uint4 words = reinterpret_cast<const uint4&>(lines[packet_place(i)]);
           if (k + i * across < to.left) detail::store_global(to.address, words);
         }
       } else {
-#pragma unroll 4
-        for (int i = 0; i < 2 * wide; ++i, to.address += to.gap) {
+#pragma unroll 8
+        for (int i = 0; i < rounds * wide; ++i, to.address += to.gap) {
           if (k + 2 * i < to.left) *detail::from_global_address<T>(to.address) = lines[element_place(i)];
         }
       }
@@ -138,27 +148,31 @@ class global_columns {
 
   static HEDDLE_DEVICE int rank() { return detail::thread_id() % detail::warpgroup_size; }
   static HEDDLE_DEVICE void synchronize() { detail::sync_warpgroup(detail::thread_id() / detail::warpgroup_size); }
-  static HEDDLE_DEVICE element* lines_of(store_staging& own) {
+  template <class Staging>
+  static HEDDLE_DEVICE element* lines_of(Staging& own) {
     return reinterpret_cast<element*>(&own - rank() / detail::warp_size);
   }
 
+  /// A column is a line of the stagings. Its packets are swizzled, so that adjacent lines use different banks.
+  static HEDDLE_DEVICE int place(int row, int column) { return column * 64 + (row ^ column % 8 * wide); }
   static HEDDLE_DEVICE int packet_place(int i) {
-    return (rank() / packets + i * across) * pitch + rank() % packets * wide;
+    return across % 8 == 0 ? place(rank() % packets * wide, rank() / packets) + i * across * 64
+                           : place(rank() % packets * wide, rank() / packets + i * across);
   }
-  static HEDDLE_DEVICE int element_place(int i) { return (rank() / 64 + 2 * i) * pitch + rank() % 64; }
+  static HEDDLE_DEVICE int element_place(int i) { return place(rank() % 64, rank() / 64 + i % 4 * 2) + i / 4 * 8 * 64; }
   static HEDDLE_DEVICE int entry_place(int i) {
-    return detail::fragments::column_of(i) * pitch + detail::fragments::row_of(i);
+    return place(detail::fragments::row_of(i), detail::fragments::column_of(i % 4)) + i / 4 * 8 * 64;
   }
   /// The line that this lane names for four transposed matrices, which cover 16 columns.
   static HEDDLE_DEVICE int matrix_place(int k) {
-    return (k + rank() % 32 / 16 * 8 + rank() % 8) * pitch + rank() / 32 * 16 + rank() / 8 % 2 * 8;
+    return place(rank() / 32 * 16 + rank() / 8 % 2 * 8, rank() % 32 / 16 * 8 + rank() % 8) + k * 64;
   }
 
-  template <class Real>
+  template <int Piece, class Real>
   static HEDDLE_DEVICE void stage(element* lines, const Real* values) {
     if constexpr (detail::has_store_matrices && sizeof(T) == 2) {
 #pragma unroll
-      for (int k = 0; k < piece; k += 16) {
+      for (int k = 0; k < Piece; k += 16) {
         const auto word = [&](int j) {
           return detail::pack_pair<T>(convert<float>(values[k / 2 + 2 * j]), convert<float>(values[k / 2 + 2 * j + 1]));
         };
@@ -166,21 +180,22 @@ class global_columns {
       }
     } else {
 #pragma unroll
-      for (int i = 0; i < piece / 2; ++i) lines[entry_place(i)] = convert<T>(values[i]);
+      for (int i = 0; i < Piece / 2; ++i) lines[entry_place(i)] = convert<T>(values[i]);
     }
   }
 
+  template <int Piece>
   static HEDDLE_DEVICE void unstage(thread::packet<element, 2>* pairs, const element* lines) {
     if constexpr (sizeof(T) == 2) {
 #pragma unroll
-      for (int k = 0; k < piece; k += 16) {
+      for (int k = 0; k < Piece; k += 16) {
         unsigned m[4];
         detail::load_transposed_matrices(m[0], m[1], m[2], m[3], lines + matrix_place(k));
         detail::set_pairs(pairs + k / 4, 1, m);
       }
     } else {
 #pragma unroll
-      for (int i = 0; i < piece / 2; ++i) pairs[i / 2].set(i % 2, lines[entry_place(i)]);
+      for (int i = 0; i < Piece / 2; ++i) pairs[i / 2].set(i % 2, lines[entry_place(i)]);
     }
   }
 

@@ -8,12 +8,15 @@ namespace heddle::block {
 /// any strides and alignment, and contiguous rows move in packets of 16 bytes. What lies outside the view reads as
 /// zeros, and is not written.
 ///
+/// IsAligned promises that each row is contiguous and consists of whole, aligned packets. That leaves out the code for
+/// other rows, which is long enough that a loop misses the instruction cache each time it jumps over it.
+///
 /// Each warp moves its own 16 rows, and its lanes call each member together. No member has a barrier beyond the warp. A
 /// `first` column is a multiple of 8.
 ///
 ///     const global_rows to(y, first_row);
 ///     to.store(staging[warp], sums, first_column);
-template <class T>
+template <class T, bool IsAligned = false>
 class global_rows {
   using element = std::remove_const_t<T>;
   static constexpr int wide = packet_size<element>;
@@ -27,9 +30,11 @@ class global_rows {
   /// The rows of those numbers, none of which is negative.
   template <class View>
   HEDDLE_DEVICE global_rows(const View& view, const row_values<index_t>& rows)
-      : columns_(detail::evenly_spaced(view).columns), stride_(detail::evenly_spaced(view).column_stride) {
+      : columns_(detail::evenly_spaced(view).columns),
+        stride_(IsAligned ? 1 : detail::evenly_spaced(view).column_stride) {
     detail::locate_rows(own_, view, detail::fragments::own(rows));
-    is_aligned_ = detail::every_lane(stride_ == 1 && (own_[0] | own_[1] | columns_ * sizeof(T)) % packet_bytes == 0);
+    is_aligned_ =
+        IsAligned || detail::every_lane(stride_ == 1 && (own_[0] | own_[1] | columns_ * sizeof(T)) % packet_bytes == 0);
   }
 
   /// Columns whose loads have started.
@@ -261,13 +266,12 @@ HEDDLE_DEVICE void prefetch_rows(const View& view, index_t first_row) {
   const auto whole = detail::evenly_spaced(view);
   const bool are_close = whole.column_stride == 1 && whole.row_stride > 0 &&
                          whole.row_stride <= detail::smaller<index_t>(2 * whole.columns, 1 << 16);
-  const auto start = reinterpret_cast<std::uintptr_t>(&whole(first_row, 0));
+  const auto* const start = reinterpret_cast<const char*>(&whole(first_row, 0));
   const int rows = detail::count_before(whole.rows, first_row, 64);
-  const int skipped = static_cast<int>(-start % packet_bytes);
+  const int skipped = static_cast<int>(-reinterpret_cast<std::uintptr_t>(start) % packet_bytes);
   const int elements = (rows - 1) * static_cast<int>(whole.row_stride) + static_cast<int>(whole.columns);
   const int bytes = (elements * int{sizeof *whole.data} - skipped) & -packet_bytes;
-  if (HEDDLE_HAS_WGMMA != 0 && are_close && rows > 0 && bytes > 0)
-    detail::prefetch_range(reinterpret_cast<const void*>(start + skipped), bytes);
+  if (HEDDLE_HAS_WGMMA != 0 && are_close && rows > 0 && bytes > 0) detail::prefetch_range(start + skipped, bytes);
 }
 
 }  // namespace heddle::block

@@ -46,6 +46,7 @@ struct loop_shape {
   int step_cycles;       ///< that the tensor cores take for a step of a whole tile
   int sum_bytes;
   bool is_asynchronous, can_multicast;
+  int batch;
 };
 
 /// The main loop's tuning table. Costs are in cycles of an H100.
@@ -57,7 +58,12 @@ class loop_planner {
   [[nodiscard]] HEDDLE_OUTLINE block::loop_plan plan(const block::loop_options& options) const {
     block::loop_plan plan;
     plan.schedule = {static_cast<int>(ceil_div<index_t>(shape_.rows, shape_.tile_rows)),
-                     static_cast<int>(ceil_div<index_t>(shape_.columns, shape_.tile_columns)), shape_.steps};
+                     static_cast<int>(ceil_div<index_t>(shape_.columns, shape_.tile_columns)),
+                     shape_.steps,
+                     1,
+                     1,
+                     1,
+                     shape_.batch};
     plan.first_tile_byte = shape_.other_bytes - swizzle_alignment;
     plan.last_columns = static_cast<int>((shape_.columns - 1) % shape_.tile_columns + 1);
     plan.scans = options.scans;
@@ -88,7 +94,7 @@ class loop_planner {
 
   bool keep_b(block::loop_plan& plan) const {
     const index_t tiles = index_t{plan.schedule.column_tiles} * shape_.steps;
-    if (tiles < 1 || tiles > max_stages || 2 * plan.schedule.row_tiles < resident_) return false;
+    if (shape_.batch != 1 || tiles < 1 || tiles > max_stages || 2 * plan.schedule.row_tiles < resident_) return false;
     const int a_stages = stages_in(room_ - static_cast<int>(tiles) * shape_.b_bytes, shape_.a_bytes);
     if (a_stages <= shape_.steps) return false;
     plan.keeps_a = plan.keeps_b = true;
@@ -111,7 +117,7 @@ class loop_planner {
   /// Tries each cluster size with each length of run, or each number of splits.
   void deal_jobs(block::loop_plan& plan, bool may_split) const {
     const block::tile_schedule plain = plan.schedule;
-    const index_t tiles = index_t{plain.row_tiles} * plain.column_tiles;
+    const index_t tiles = index_t{plain.row_tiles} * plain.column_tiles * plain.batch;
     const int most_splits =
         may_split && tiles > 0 ? static_cast<int>(smaller<index_t>(shape_.steps / 2, 4 * resident_ / tiles)) : 1;
     const int choices = larger(smaller(plan.scans ? plain.column_tiles : most_splits, resident_), 1);
@@ -120,7 +126,7 @@ class loop_planner {
       for (int ways = 1; ways <= choices; ++ways) {
         const int run = plan.scans ? larger(ceil_div(plain.column_tiles, ways), 1) : 1;
         const block::tile_schedule trial(plain.row_tiles, plain.column_tiles, plain.steps, run, plan.scans ? 1 : ways,
-                                         cluster);
+                                         cluster, plain.batch);
         if (const double cycles = cycles_of(trial, plan.scans); cycles < least) {
           least = cycles;
           plan.schedule = trial;
@@ -134,7 +140,8 @@ class loop_planner {
     const double tile = ceil_div(schedule.steps, schedule.splits) * step + tile_cycles;
     const double job = schedule.run * tile + (scans ? schedule.steps * scan_cycles : 0);
     const double waves = ceil_div<unsigned>(schedule.jobs(), resident_ / schedule.cluster);
-    const double partial_bytes = static_cast<double>(shape_.rows * shape_.columns) * shape_.sum_bytes * schedule.splits;
+    const double partial_bytes =
+        static_cast<double>(shape_.batch * shape_.rows * shape_.columns) * shape_.sum_bytes * schedule.splits;
     const double adding = schedule.splits > 1 ? add_up_cycles + partial_bytes / partial_bytes_a_cycle : 0;
     const bool is_busy = 2 * schedule.blocks(resident_) > resident_;
     return waves * job / (schedule.cluster > 1 && is_busy ? multicast_gain : 1) + adding;

@@ -50,14 +50,15 @@ class main_loop {
  public:
   /// The operands, and how the loop will go over them. It is made on the host, for one GPU.
   struct plan : loop_plan {
-    /// Each operand is a tile_source, or a view of rank 2. It throws heddle::error if their depths differ, or if the
-    /// extra bytes leave no room for the tiles.
+    /// Each operand is a tile_source, or a view of rank 2. It throws heddle::error if their depths or batches differ,
+    /// or if the extra bytes leave no room for the tiles.
     __forceinline__ plan(const gpu& on, const tile_source<T>& a, const tile_source<T>& b,
                          const loop_options& options = {})
         : a(a), b(b) {
       detail::gpu_context call(on, "main_loop");
       call.require(a.depth() == b.depth() && a.steps() == b.steps(), "A has depth ", a.depth(), " but B has depth ",
                    b.depth(), ", or only one of them is interleaved along it");
+      call.require(a.batch() == b.batch(), "A has a batch of ", a.batch(), " but B has one of ", b.batch());
       if (call.admit({}, {})) {
         const int most = most_extra_bytes(call.device());
         call.require(0 <= options.extra_bytes && options.extra_bytes <= most, "extra_bytes is ", options.extra_bytes,
@@ -73,7 +74,8 @@ class main_loop {
       const bool copies_b = std::is_same_v<typename b_stage::element, T> || b.is_packed();
       a.enable_tma(device);
       if (copies_b) b.enable_tma(device);
-      static_cast<loop_plan&>(*this) = outline(device, a.rows(), b.rows(), a.steps(), options, copies_b && b.has_tma());
+      static_cast<loop_plan&>(*this) =
+          outline(device, a.rows(), b.rows(), a.steps(), options, copies_b && b.has_tma(), a.batch());
     }
 
     [[nodiscard]] detail::grid grid() const {
@@ -87,7 +89,7 @@ class main_loop {
 
   /// What a plan would choose, for a caller whose operands depend on that.
   static loop_plan outline(const detail::device_state& device, index_t rows, index_t columns, int steps,
-                           const loop_options& options, bool can_multicast) {
+                           const loop_options& options, bool can_multicast, index_t batch = 1) {
     constexpr int products = b_stage::parts * (b_stage::parts + 1) / 2;
     constexpr int cycles =
         std::is_same_v<T, double> ? Rows * Columns / 8 : Rows * Columns * product::depth / 2048 * products;
@@ -102,7 +104,8 @@ class main_loop {
                                    cycles,
                                    sizeof(typename product::real),
                                    sizeof(T) == 2,
-                                   can_multicast};
+                                   can_multicast,
+                                   static_cast<int>(batch)};
     return detail::loop_planner(shape, device).plan(options);
   }
 
@@ -132,6 +135,9 @@ class main_loop {
     [[nodiscard]] HEDDLE_DEVICE bool has_new_rows() const { return column_tile_ == job_.first_column_tile; }
     /// Which of the plan's `schedule.splits` this is.
     [[nodiscard]] HEDDLE_DEVICE int split() const { return job_.split; }
+
+    /// Which entry of the operands' batch it belongs to.
+    [[nodiscard]] HEDDLE_DEVICE int entry() const { return job_.entry; }
 
     /// With the option `scans`, comes before multiply(). If has_new_rows(), it calls visit(const a_tile&, step) for
     /// each step of the depth, and returns true.
@@ -320,7 +326,7 @@ class main_loop {
 
   static HEDDLE_DEVICE storage& shared_storage() { return reinterpret_cast<storage&>(dynamic_storage<a_stage>()); }
 
-  /// Calls load_a(row tile, step, job's index) and load_b(column tile, step) in the order that the consumers need them.
+  /// Calls load_a(tile_index, job's index) and load_b(tile_index) in the order that the consumers need them.
   template <class LoadA, class LoadB>
   static HEDDLE_DEVICE void for_each_load(const plan& work, const LoadA& load_a, const LoadB& load_b) {
     const tile_schedule& schedule = work.schedule;
@@ -334,8 +340,8 @@ class main_loop {
       for (int pass = first_pass; pass < (needs_b ? job.end_column_tile : job.first_column_tile); ++pass) {
 #pragma unroll 1
         for (int step = job.first_step; step < job.end_step; ++step) {
-          if (pass < job.first_column_tile || !work.keeps_a) load_a(job.row_tile, step, index);
-          if (pass >= job.first_column_tile) load_b(pass, step);
+          if (pass < job.first_column_tile || !work.keeps_a) load_a(tile_index{job.row_tile, step, job.entry}, index);
+          if (pass >= job.first_column_tile) load_b(tile_index{pass, step, job.entry});
         }
       }
     }
@@ -345,8 +351,8 @@ class main_loop {
   static HEDDLE_DEVICE void produce_by_tma(const plan& work, const a_ring& a, const b_ring& b, int warp) {
     if (warp > 1 || !detail::elect_one()) return;
     const auto loader = [](const auto& ring, auto& at, const tile_source<T>& source) {
-      return [&](int row_tile, int step, auto... /*job*/) {
-        ring.fill_by_tma(at, source, row_tile, step);
+      return [&](const tile_index& which, auto... /*job*/) {
+        ring.fill_by_tma(at, source, which);
         at = ring.next(at);
       };
     };
@@ -364,20 +370,19 @@ class main_loop {
   static HEDDLE_DEVICE void produce(const plan& work, const a_ring& a, const b_ring& b, int warp) {
     typename a_ring::position a_at;
     typename b_ring::position b_at;
-    const auto load_a = [&](int row_tile, int step, unsigned job) {
+    const auto load_a = [&](const tile_index& which, unsigned job) {
       if (work.keeps_a) {
-        a.prefetch(work.a,
-                   work.schedule[detail::smaller(work.schedule.next_job(job), work.schedule.jobs() - 1)].row_tile,
-                   step);
+        const auto later = work.schedule[detail::smaller(work.schedule.next_job(job), work.schedule.jobs() - 1)];
+        a.prefetch(work.a, {later.row_tile, which.step, later.entry});
       } else {
-        a.prefetch(work.a, row_tile, step + prefetch_steps);
+        a.prefetch(work.a, {which.row_tile, which.step + prefetch_steps, which.entry});
       }
-      a.fill(a_at, work.a, row_tile, step);
+      a.fill(a_at, work.a, which);
       a_at = a.next(a_at);
     };
-    const auto load_b = [&](int column_tile, int step) {
-      b.prefetch(work.b, column_tile, step + prefetch_steps);
-      b.fill(b_at, work.b, column_tile, step);
+    const auto load_b = [&](const tile_index& which) {
+      b.prefetch(work.b, {which.row_tile, which.step + prefetch_steps, which.entry});
+      b.fill(b_at, work.b, which);
       b_at = b.next(b_at);
     };
     for_each_load(work, load_a, load_b);

@@ -22,7 +22,7 @@ namespace heddle::block {
 ///     __syncthreads();
 ///     for (pipeline<tile>::position at; step < steps; ++step, at = ring.next(at)) {
 ///       if (is_producer) {
-///         ring.fill(at, source, row_tile, step);
+///         ring.fill(at, source, {row_tile, step});
 ///       } else {
 ///         use(ring.wait(at));
 ///         ring.release(at);
@@ -83,10 +83,10 @@ class pipeline {
     return at;
   }
 
-  /// The producer waits until the tile is free, and starts to fill it with the source's rows from Tile::rows * row_tile
-  /// on, at that step of the depth. Panels that lie wholly past the last row may hold anything.
+  /// The producer waits until the tile is free, and starts to fill it with one of the source's. Panels that lie wholly
+  /// past the last row may hold anything.
   template <class T>
-  HEDDLE_DEVICE void fill(position at, const tile_source<T>& source, int row_tile, int step) const {
+  HEDDLE_DEVICE void fill(position at, const tile_source<T>& source, const tile_index& which) const {
     static_assert(Tile::depth * sizeof(T) == 128 && (is_copy_of<T> || std::is_same_v<T, float>),
                   "heddle::block::pipeline: the tile must hold 128 bytes of the source's rows, or the parts of floats");
     if (uses_tma_ && !is_first_warp()) return;
@@ -95,28 +95,28 @@ class pipeline {
     barriers_.empty_[at.stage_].wait(at.parity_ ^ 1);
     __syncwarp();
     if (uses_tma_) {
-      if (detail::elect_one()) start_tma(at, source, row_tile, step);
+      if (detail::elect_one()) start_tma(at, source, which);
       __syncwarp();
       return;
     }
     const bool has_columns_of_packets =
         source.copy_bytes_ > 0 && source.is_evenly_spaced() && (sizeof(element) == 2 || !source.is_transposed());
     if (source.is_packed()) {
-      const auto* from = reinterpret_cast<const uint4*>(packed_tile(source, row_tile, step));
+      const auto* from = reinterpret_cast<const uint4*>(packed_tile(source, which));
 #pragma unroll 1
       for (int i = detail::thread_id() % threads; i < int{sizeof(Tile) / sizeof *from}; i += threads) {
         thread::copy_async<1>(reinterpret_cast<uint4*>(&tile) + i, from + i);
       }
     } else if (has_columns_of_packets && copies_async(source)) {
 #pragma unroll 1
-      for (int panel = 0; panel < live_panels(source, row_tile); ++panel)
-        copy_panel_async(tile, panel, source, row_tile, step);
+      for (int panel = 0; panel < live_panels(source, which.row_tile); ++panel)
+        copy_panel_async(tile, panel, source, which);
     } else if (has_columns_of_packets && sizeof(element) == 2) {
 #pragma unroll 1
-      for (int panel = 0; panel < live_panels(source, row_tile); panel += batch)
-        copy_batch(tile, panel, source, row_tile, step);
+      for (int panel = 0; panel < live_panels(source, which.row_tile); panel += batch)
+        copy_batch(tile, panel, source, which);
     } else {
-      copy_packets(tile, source, row_tile, step, copies_async(source), detail::thread_id() % threads, threads);
+      copy_packets(tile, source, which, copies_async(source), detail::thread_id() % threads, threads);
     }
     detail::mbarrier& full = barriers_.full_[at.stage_];
     copies_async(source) ? full.arrive_after_copies() : full.arrive();
@@ -124,26 +124,27 @@ class pipeline {
 
   /// The same by one thread, if uses_tma().
   template <class T>
-  HEDDLE_DEVICE void fill_by_tma(position at, const tile_source<T>& source, int row_tile, int step) const {
+  HEDDLE_DEVICE void fill_by_tma(position at, const tile_source<T>& source, const tile_index& which) const {
     barriers_.empty_[at.stage_].wait(at.parity_ ^ 1);
-    start_tma(at, source, row_tile, step);
+    start_tma(at, source, which);
   }
 
   /// A whole block writes a tile as fill() would, anywhere: to global memory for tile_source::of_tiles, say. It also
   /// rounds floats to a tile of 16-bit elements that has twice their depth.
   template <class T>
-  static HEDDLE_DEVICE void pack(Tile& to, const tile_source<T>& source, int row_tile, int step) {
-    copy_packets(to, source, row_tile, step, false, detail::thread_id(), static_cast<int>(blockDim.x));
+  static HEDDLE_DEVICE void pack(Tile& to, const tile_source<T>& source, const tile_index& which) {
+    copy_packets(to, source, which, false, detail::thread_id(), static_cast<int>(blockDim.x));
   }
 
   /// The producer says which tile it will fill a few calls from now; it may lie past the source's end. Copies through
   /// registers wait for each load, so this asks L2 for their data.
   template <class T>
-  HEDDLE_DEVICE void prefetch(const tile_source<T>& source, int row_tile, int step) const {
+  HEDDLE_DEVICE void prefetch(const tile_source<T>& source, const tile_index& which) const {
     if (uses_tma_ || copies_async(source) || source.is_packed()) return;
 #pragma unroll 1
     for (unsigned row = detail::thread_id() % threads; row < Tile::rows; row += threads) {
-      source.prefetch_panel(index_t{row_tile} * Tile::panels + row / 64, step, static_cast<int>(row % 64));
+      source.prefetch_panel(which.entry, index_t{which.row_tile} * Tile::panels + row / 64, which.step,
+                            static_cast<int>(row % 64));
     }
   }
 
@@ -195,14 +196,14 @@ class pipeline {
   }
 
   template <class T>
-  static HEDDLE_DEVICE const char* packed_tile(const tile_source<T>& source, int row_tile, int step) {
+  static HEDDLE_DEVICE const char* packed_tile(const tile_source<T>& source, const tile_index& which) {
     return reinterpret_cast<const char*>(static_cast<const Tile*>(source.tiles_) +
-                                         (index_t{row_tile} * source.tile_steps_ + step));
+                                         (index_t{which.row_tile} * source.tile_steps_ + which.step));
   }
 
   template <class T>
-  HEDDLE_DEVICE void start_tma(position at, const tile_source<T>& source, int row_tile, int step) const {
-    const int panels = live_panels(source, row_tile);
+  HEDDLE_DEVICE void start_tma(position at, const tile_source<T>& source, const tile_index& which) const {
+    const int panels = live_panels(source, which.row_tile);
     const int half = multicasts_ ? static_cast<int>(blockIdx.x % 2) : 0;
     Tile& tile = tiles_[at.stage_];
     detail::mbarrier& full = barriers_.full_[at.stage_];
@@ -212,13 +213,14 @@ class pipeline {
 #pragma unroll
       for (int part = 0; part < Tile::parts; ++part) {
         const int offset = part * Tile::panels * panel_bytes + half * bytes;
-        detail::load_bytes(reinterpret_cast<char*>(&tile) + offset, packed_tile(source, row_tile, step) + offset, bytes,
-                           full, multicasts_);
+        detail::load_bytes(reinterpret_cast<char*>(&tile) + offset, packed_tile(source, which) + offset, bytes, full,
+                           multicasts_);
       }
     } else if constexpr (is_copy_of<T>) {
 #pragma unroll 1
       for (int panel = half; panel < panels; panel += 1 + int{multicasts_}) {
-        source.load_panel(tile.panel(panel), row_tile * Tile::panels + panel, step, full, multicasts_);
+        source.load_panel(tile.panel(panel), which.entry, which.row_tile * Tile::panels + panel, which.step, full,
+                          multicasts_);
       }
     }
   }
@@ -233,15 +235,15 @@ class pipeline {
 
   /// The way for any layout: one packet after another.
   template <class T>
-  static HEDDLE_DEVICE void copy_packets(Tile& tile, const tile_source<T>& source, int row_tile, int step,
+  static HEDDLE_DEVICE void copy_packets(Tile& tile, const tile_source<T>& source, const tile_index& which,
                                          bool is_async, int rank, int ranks) {
 #pragma unroll 1
-    for (unsigned i = rank; i < live_panels(source, row_tile) * panel_packets; i += ranks) {
-      const auto at = source.template locate_packet<Tile>(index_t{row_tile} * Tile::panels + i / panel_packets, step,
-                                                          i % panel_packets);
+    for (unsigned i = rank; i < live_panels(source, which.row_tile) * panel_packets; i += ranks) {
+      const auto at = source.template locate_packet<Tile>(index_t{which.row_tile} * Tile::panels + i / panel_packets,
+                                                          which.step, i % panel_packets);
       const auto& lines = source.lines_[at.matrix];
       const int used = at.line < lines.rows.size ? detail::count_before(lines.columns, at.position, wide) : 0;
-      const T* from = used > 0 ? &lines[at.line][at.position] : lines.data;
+      const T* from = used > 0 ? &lines[at.line][at.position] + which.entry * source.batch_stride_ : lines.data;
       char* to = address_of(tile, i, source.is_transposed());
       if (!is_copy_of<T> || !is_async) {
         put(to, thread::packet<T, wide>::load_some(from, lines.stride, used, !is_copy_of<T> && source.is_aligned()));
@@ -281,13 +283,13 @@ class pipeline {
     int used = 0;   ///< elements of each
     int lines = 0;  ///< that exist
 
-    HEDDLE_DEVICE packet_column(const tile_source<T>& source, int row_tile, int panel, int step) {
-      const auto at = source.template locate_packet<Tile>(index_t{row_tile} * Tile::panels + panel, step,
+    HEDDLE_DEVICE packet_column(const tile_source<T>& source, const tile_index& which, int panel) {
+      const auto at = source.template locate_packet<Tile>(index_t{which.row_tile} * Tile::panels + panel, which.step,
                                                           detail::thread_id() % threads);
       const auto& all = source.lines_[at.matrix];
       constexpr int straight_spacing = threads * wide / Tile::depth;
       const int left = detail::count_before(all.rows.size, at.line, 64);
-      first = all.data + at.line * all.rows.stride[0] + at.position;
+      first = all.data + which.entry * source.batch_stride_ + at.line * all.rows.stride[0] + at.position;
       gap = (source.is_transposed() ? threads / 8 : straight_spacing) * all.rows.stride[0];
       used = detail::count_before(all.columns, at.position, wide);
       lines = source.is_transposed() ? (left + threads / 8 - 1) / (threads / 8)
@@ -298,9 +300,9 @@ class pipeline {
   };
 
   template <class T>
-  static HEDDLE_DEVICE void copy_panel_async(Tile& tile, int panel, const tile_source<T>& source, int row_tile,
-                                             int step) {
-    const packet_column<T> own(source, row_tile, panel, step);
+  static HEDDLE_DEVICE void copy_panel_async(Tile& tile, int panel, const tile_source<T>& source,
+                                             const tile_index& which) {
+    const packet_column<T> own(source, which, panel);
     char* const to = address_of(tile, panel * panel_packets + detail::thread_id() % threads, source.is_transposed());
     with_copy_size(source, [&](auto bytes) {
 #pragma unroll
@@ -311,11 +313,10 @@ class pipeline {
 
   /// The way through registers for 16-bit tiles, with many loads in flight.
   template <class T>
-  static HEDDLE_DEVICE void copy_batch(Tile& tile, int first_panel, const tile_source<T>& source, int row_tile,
-                                       int step) {
+  static HEDDLE_DEVICE void copy_batch(Tile& tile, int first_panel, const tile_source<T>& source,
+                                       const tile_index& which) {
     constexpr int count = packet_column<T>::count;
-    const packet_column<T> own[] = {{source, row_tile, first_panel, step},
-                                    {source, row_tile, first_panel + batch - 1, step}};
+    const packet_column<T> own[] = {{source, which, first_panel}, {source, which, first_panel + batch - 1}};
     char* const to =
         address_of(tile, first_panel * panel_packets + detail::thread_id() % threads, source.is_transposed());
     // Inside the matrix, no load needs a test of its own, which leaves registers for more of them.
@@ -331,7 +332,7 @@ class pipeline {
     }
 #pragma unroll 1
     for (int panel = 0; panel < batch; ++panel) {
-      const packet_column<T> edge(source, row_tile, first_panel + panel, step);
+      const packet_column<T> edge(source, which, first_panel + panel);
       thread::pending_packet<T, wide> pending[count];
 #pragma unroll
       for (int i = 0; i < count; ++i)

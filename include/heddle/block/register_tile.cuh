@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cuda/std/utility>
+
 #include <heddle/arch/registers.cuh>
 #include <heddle/block/accumulator.cuh>
 #include <heddle/core/folded.cuh>
@@ -10,6 +12,11 @@ namespace heddle::block {
 /// calls, for any use by that warp that ends with __syncwarp().
 struct store_staging {
   alignas(packet_bytes) char bytes[8][128 + packet_bytes];
+};
+
+/// The same with more room, which spares global_columns half of its barriers.
+struct large_staging : store_staging {
+  char more[16 * 128 - sizeof(store_staging)];
 };
 
 /// 64 x Columns elements of type T in the registers of a warpgroup, spread as an accumulator's are. 16-bit elements
@@ -53,7 +60,7 @@ namespace heddle::detail {
 
 /// The type of the elements of an mdspan, a matrix or a row_set.
 template <class View>
-using view_element_t = std::remove_pointer_t<decltype(evenly_spaced(std::declval<View>()).data)>;
+using view_element_t = std::remove_pointer_t<decltype(evenly_spaced(cuda::std::declval<View>()).data)>;
 
 /// The global addresses of two rows of a view; 0 for one that it lacks.
 template <class View>

@@ -5,8 +5,9 @@
 namespace heddle::block {
 
 /// Deals the tiles of a product to a persistent grid. A job is one tile of rows, a run of tiles of columns, and one
-/// split of the depth. The blocks of a cluster take jobs that differ only in their rows. Jobs that run at the same time
-/// form a square, so that they share their operands in L2. It is made on the host, and any thread may ask it.
+/// split of the depth, in one entry of a batch. The blocks of a cluster take jobs that differ only in their rows. Jobs
+/// that run at the same time form a square, so that they share their operands in L2. It is made on the host, and any
+/// thread may ask it.
 ///
 ///     for (unsigned i = schedule.first_job(); i < schedule.jobs(); i = schedule.next_job(i)) work(schedule[i]);
 struct tile_schedule {
@@ -14,25 +15,27 @@ struct tile_schedule {
 
   /// `run` is the tiles of columns in a job. `splits` jobs share the steps of a tile (split-K), and are at most as many
   /// as those, unless 1. A cluster has 1 or 2 blocks.
-  tile_schedule(int row_tiles, int column_tiles, int steps, int run = 1, int splits = 1, int cluster = 1)
+  tile_schedule(int row_tiles, int column_tiles, int steps, int run = 1, int splits = 1, int cluster = 1, int batch = 1)
       : row_tiles(row_tiles),
         column_tiles(column_tiles),
         steps(steps),
         run(run),
         splits(splits),
         cluster(cluster),
+        batch(batch),
         row_groups_(detail::ceil_div(row_tiles, cluster)),
         column_groups_(detail::ceil_div(column_tiles, run)),
-        jobs_(row_groups_ * column_groups_ * splits) {}
+        jobs_(row_groups_ * column_groups_ * splits * batch) {}
 
   /// For reading.
-  int row_tiles = 0, column_tiles = 0, steps = 0, run = 1, splits = 1, cluster = 1;
+  int row_tiles = 0, column_tiles = 0, steps = 0, run = 1, splits = 1, cluster = 1, batch = 1;
 
   /// Ranges end before their `end`. In a cluster, the last block's row_tile may lie past the end.
   struct job {
     int row_tile;
     int first_column_tile, end_column_tile;
     int split, first_step, end_step;
+    int entry;
   };
 
   /// Counted by clusters.
@@ -48,7 +51,12 @@ struct tile_schedule {
 
   /// This block's part of a job.
   HEDDLE_DEVICE job operator[](unsigned index) const {
-    job own{0, 0, column_tiles, 0, 0, steps};
+    job own{0, 0, column_tiles, 0, 0, steps, 0};
+    if (batch > 1) {
+      const unsigned per_entry = row_groups_ * column_groups_ * splits;
+      own.entry = static_cast<int>(index / per_entry);
+      index %= per_entry;
+    }
     if (splits > 1) {
       const unsigned per_split = row_groups_ * column_groups_;
       own.split = static_cast<int>(index / per_split);

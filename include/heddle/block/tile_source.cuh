@@ -9,6 +9,13 @@
 
 namespace heddle::block {
 
+/// Which tile of a tile_source: its rows from Tile::rows * row_tile on, at that step of the depth, in that entry of the
+/// batch.
+struct tile_index {
+  int row_tile, step;
+  int entry = 0;
+};
+
 /// How two matrices of one shape make one operand.
 enum class interleave : std::uint8_t {
   none,
@@ -36,6 +43,16 @@ class tile_source {
     adopt(as_lines(first), as_lines(second));
   }
 
+  /// A batch of `count` such matrices, each `stride` elements after the one before. It cannot be packed.
+  [[nodiscard]] tile_source batched(index_t count, index_t stride) const {
+    tile_source result = *this;
+    result.batch_ = count;
+    result.batch_stride_ = count > 1 ? stride : 0;
+    result.has_maps_ = false;
+    result.find_alignment();
+    return result;
+  }
+
   /// Lets pipelines use TMA, if this executor's GPU has it and the rows, or the columns, are contiguous and start on 16
   /// bytes. A main_loop's plan does this itself.
   __forceinline__ void enable_tma(const gpu& on) {
@@ -50,7 +67,8 @@ class tile_source {
       const line_set& each = lines_[i];
       has_maps_ = each.rows.rank == 1 &&
                   detail::describe_lines(maps_[i], each.data, sizeof(T), each.rows.size, each.columns,
-                                         each.rows.stride[0] * index_t{sizeof(T)}, is_transposed_ ? line_length : 64);
+                                         each.rows.stride[0] * index_t{sizeof(T)}, batch_,
+                                         batch_stride_ * index_t{sizeof(T)}, is_transposed_ ? line_length : 64);
     }
   }
 
@@ -78,6 +96,8 @@ class tile_source {
 
   /// Its rows. Those of two matrices side by side are padded to whole panels.
   [[nodiscard]] HEDDLE_HOST_DEVICE index_t rows() const { return rows_; }
+  /// The entries of its batch; 1 if it is not batched.
+  [[nodiscard]] HEDDLE_HOST_DEVICE index_t batch() const { return batch_; }
   /// The depth of one matrix.
   [[nodiscard]] HEDDLE_HOST_DEVICE index_t depth() const {
     return is_transposed_ ? lines_[0].rows.size : lines_[0].columns;
@@ -132,10 +152,14 @@ class tile_source {
   HEDDLE_OUTLINE void lay_out(const line_set& first, const line_set& second, bool is_transposed) {
     is_transposed_ = is_transposed;
     has_maps_ = false;
-    alignment_ = copy_bytes_ = 0;
     lines_[0] = is_transposed_ ? first.transposed() : first;
     lines_[1] = is_transposed_ ? second.transposed() : second;
-    for (int elements = 1; elements <= packet_size<T>; elements *= 2) {
+    find_alignment();
+  }
+
+  void find_alignment() {
+    alignment_ = copy_bytes_ = 0;
+    for (int elements = 1; elements <= packet_size<T> && batch_stride_ % elements == 0; elements *= 2) {
       if (!lines_[0].rows_align_to(elements) || !lines_[1].rows_align_to(elements)) break;
       alignment_ = elements * sizeof(T);
       if (lines_[0].columns % elements == 0) copy_bytes_ = alignment_;
@@ -156,14 +180,14 @@ class tile_source {
   }
 
   /// One thread starts to copy a panel by TMA.
-  HEDDLE_DEVICE void load_panel(shared_tile<T, 64>& to, int panel, int step, detail::mbarrier& landed,
+  HEDDLE_DEVICE void load_panel(shared_tile<T, 64>& to, int entry, int panel, int step, detail::mbarrier& landed,
                                 bool multicasts) const {
     const place<int> at = locate(panel, step, line_length);
 #pragma unroll
     for (int box = 0; box < 64 / line_length; ++box) {
       if (box > 0 && !is_transposed_) break;
-      detail::load_box(&to(box * line_length, 0, true), maps_[at.matrix], at.line, at.position + box * line_length,
-                       landed, multicasts);
+      detail::load_box(&to(box * line_length, 0, true), maps_[at.matrix], entry, at.line,
+                       at.position + box * line_length, landed, multicasts);
     }
   }
 
@@ -179,18 +203,19 @@ class tile_source {
   }
 
   /// Asks L2 for the start of each of a panel's 64 pieces of 128 bytes; `piece` says which this thread takes.
-  HEDDLE_DEVICE void prefetch_panel(index_t panel, int step, int piece) const {
+  HEDDLE_DEVICE void prefetch_panel(int entry, index_t panel, int step, int piece) const {
     const place<index_t> at = locate(panel, step, line_length);
     const line_set& from = lines_[at.matrix];
     const index_t line = at.line + (is_transposed_ ? piece % line_length : piece);
     const index_t position = at.position + (is_transposed_ ? piece / line_length * line_length : 0);
-    if (line < from.rows.size && position < from.columns) detail::prefetch(&from[line][position]);
+    if (line < from.rows.size && position < from.columns)
+      detail::prefetch(&from[line][position] + entry * batch_stride_);
   }
 
   CUtensorMap maps_[2] = {};
   line_set lines_[2];
   const void* tiles_ = nullptr;  ///< if not null, they stand in for the lines
-  index_t rows_ = 0;
+  index_t rows_ = 0, batch_ = 1, batch_stride_ = 0;
   int panels_ = 0, tile_steps_ = 0;
   int row_shift_ = 0, step_shift_ = 0;  ///< 1 along the axis that is interleaved
   int alignment_ = 0;                   ///< of every line, in bytes up to 16; 0 if lines are not contiguous

@@ -107,6 +107,8 @@ struct row_set {
   /// Whether the columns are contiguous, and the rows are not.
   [[nodiscard]] bool is_column_major() const { return stride != 1 && rows.size > 1 && rows.has_step(1); }
 
+  [[nodiscard]] row_set<const T> as_const() const { return {data, rows, columns, stride}; }
+
   /// Only for rows that are evenly spaced.
   [[nodiscard]] row_set transposed() const {
     row_set result{data, {}, rows.size, rows.stride[0]};
@@ -119,6 +121,12 @@ struct row_set {
 template <class Rows>
 bool aligns_to_packets(const Rows& rows) {
   return rows.rows_align_to(packet_size<typename Rows::element>);
+}
+
+/// Whether they also end one. So do the rows of a view that is null.
+template <class T>
+bool has_whole_packets(const row_set<T>& rows) {
+  return rows.data == nullptr || (aligns_to_packets(rows) && rows.columns % packet_size<std::remove_const_t<T>> == 0);
 }
 
 /// A view as [outer, length, inner] around one axis.

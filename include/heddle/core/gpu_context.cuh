@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <type_traits>
+#include <utility>
 
 #include <heddle/core/bad_data.cuh>
 #include <heddle/core/call.cuh>
@@ -64,6 +65,15 @@ class HEDDLE_PER_MODULE gpu_context : public call {
     const bool may_ask =
         count > 0 && (on_.allocator_ != nullptr || (device().pool != nullptr && !is_capturing(stream())));
     return scratch<T>(may_ask ? count : 0, false);
+  }
+
+  /// Runs work(), whose scratch then comes out of memory that this call already has.
+  template <class Work>
+  void with_scratch_from(void* memory, index_t bytes, const Work& work) {
+    fixed_buffer buffer(memory, bytes);
+    const gpu outer = std::exchange(on_, on_.with_allocator(buffer));
+    work();
+    on_ = outer;
   }
 
   /// How many blocks of a kernel the device runs at once.

@@ -50,8 +50,7 @@ static void run_gated_linear_backward(gpu_context& call, gated_layer<T> layer, c
   const matrix<const T>& w = layer.value.weight;
   const matrix<const T>& w_gate = layer.gate.weight;
   std::optional<packed_operand<loop, T>> weights;
-  if (recomputes)
-    weights.emplace(call, block::tile_source<T>(w, w_gate, block::interleave::rows), rows, /*is_required=*/true);
+  if (recomputes) weights.emplace(call, weights_of(layer), rows, /*is_required=*/true);
   // The biases' gradients come with the first tile of the product, so it needs a column even if they alone are wanted.
   const matrix<operand> any_column{dv.get().data, 1, rows, 1, dv.get().row_stride};
   std::optional<planned_matmul<Arithmetic>> of_layers;

@@ -85,8 +85,8 @@ class host_sums {
 };
 
 /// Turns the gradient of a normalised row into that of the row.
-template <class T>
-void unnormalize_on_host(const normed_rows<T>& input, const double* unit, double scale, double* gradient) {
+template <class Input>
+void unnormalize_on_host(const Input& input, const double* unit, double scale, double* gradient) {
   const index_t width = input.x.columns;
   if (input.norm.kind == norm_kind::none) return;
   double offset = 0;

@@ -43,10 +43,6 @@ struct run_place {
   [[nodiscard]] HEDDLE_DEVICE strided<T> open(const row_set<T>& view) const {
     return view[row];
   }
-  template <class T>
-  [[nodiscard]] HEDDLE_DEVICE strided<T> open_columns(const row_set<T>& view) const {
-    return view[row];
-  }
 
   template <class T>
   static HEDDLE_DEVICE thread::pending_packet<T, N> start_load(const strided<const T>& from, index_t column) {

@@ -25,18 +25,14 @@ static bool try_gated_linear(gpu_context& call, const gated_layer<T>& layer, con
   return true;
 }
 
-template <class Arithmetic, class T, class Epilogue, class Tile>
-static void run_gated_linear(gpu_context& call, const gated_layer<T>& layer, const Epilogue& epilogue, Tile /*tile*/) {
+/// The forward pass on a main loop.
+template <class Arithmetic, class Tile, class T, class Epilogue>
+static void loop_over_layer(gpu_context& call, const gated_layer<T>& layer, const Epilogue& epilogue) {
   using loop = gated_loop<T, Arithmetic, Tile>;
   const block::tile_source<T> x(layer.input.x);
-  const block::tile_source<T> weights(layer.value.weight, layer.gate.weight, block::interleave::rows);
-  if constexpr (is_16_bit<Arithmetic>) {
-    const layer_stack<T, 1, consecutive_rows> stack{{weights}, {layer}, {}, layer.rows()};
-    if (try_resident<Arithmetic>(call, stack, cuda::std::array{epilogue})) return;
-  }
-
+  const block::tile_source<T> weights = weights_of<Epilogue>(layer);
   const bool has_norm = layer.input.norm.kind != norm_kind::none;
-  const gated_options<loop, T> options(call.device(), has_norm, x.steps());
+  const gated_options<loop, T> options(call.device(), has_norm, x.steps(), takes_runs<Epilogue>);
   const block::loop_plan direct = loop::outline(call.device(), x.rows(), weights.rows(), x.steps(), options, false);
 
   // Floats that do not stay in shared memory, and will be rounded to 16 bits, are rounded once and not by each tile.
@@ -54,6 +50,15 @@ static void run_gated_linear(gpu_context& call, const gated_layer<T>& layer, con
   const bool rereads_slowly = !direct.keeps_a && direct.schedule.column_tiles > most_slow_reads && !x.is_aligned();
   try_gated_linear<T, Arithmetic, Tile>(call, layer, epilogue, weights,
                                         has_norm ? !normalizes_in_loop : rereads_slowly);
+}
+
+template <class Arithmetic, class T, class Epilogue, class Tile>
+static void run_gated_linear(gpu_context& call, const gated_layer<T>& layer, const Epilogue& epilogue, Tile /*tile*/) {
+  if constexpr (is_16_bit<Arithmetic>) {
+    const layer_stack<T, 1, consecutive_rows> stack{{weights_of(layer)}, {layer}, {}, layer.rows()};
+    if (try_resident<Arithmetic>(call, stack, cuda::std::array{epilogue})) return;
+  }
+  loop_over_layer<Arithmetic, Tile>(call, layer, epilogue);
 }
 
 }  // namespace heddle::detail

@@ -16,26 +16,34 @@ using gated_loop = block::main_loop<Operand, (Tile::first <= 64 ? 64 : 128),
 
 using default_gated_tile = tile<128, 128>;
 
+/// A layer's weights in that order, or the value's alone if the epilogue is not gated.
+template <class Epilogue = void, class T>
+block::tile_source<T> weights_of(const gated_layer<T>& layer) {
+  if (!is_gated<Epilogue>) return layer.value.weight;
+  return {layer.value.weight, layer.gate.weight, block::interleave::rows};
+}
+
 /// The biases of a tile's columns, on their way to shared memory. Their loads overlap the product.
-template <class T, int Columns>
+template <class T, int Columns, bool IsGated = true>
 class tile_biases {
   using real = accumulator_t<T>;
   static constexpr int own = Columns / warpgroup_size;
+  static constexpr int span = IsGated ? 64 : 128;  ///< the outputs of a pair of panels
 
  public:
   /// Each warpgroup has two, since a warp may be a tile ahead of another.
   using storage = real[2][2][Columns];
 
-  /// A thread takes the same output of each pair of panels: the value's, or in the upper warps the gate's.
+  /// A thread takes the same column of each pair of panels. In the upper warps, that is the gate's if there is one.
   HEDDLE_DEVICE explicit tile_biases(const gated_layer<T>& layer)
-      : bias_((warp::permute(thread_id() / 64 % 2, 0) == 0 ? layer.value : layer.gate).bias) {}
+      : bias_((!IsGated || warp::permute(thread_id() / 64 % 2, 0) == 0 ? layer.value : layer.gate).bias) {}
 
   HEDDLE_DEVICE void fetch(index_t first_output, index_t outputs) {
-    const int left = count_before(outputs, first_output, Columns) - thread_id() % 64;
-    const index_t first = (first_output + thread_id() % 64) * bias_.stride;
+    const int left = count_before(outputs, first_output, Columns) - thread_id() % span;
+    const index_t first = (first_output + thread_id() % span) * bias_.stride;
 #pragma unroll
     for (int i = 0; i < own; ++i) {
-      if (64 * i < left) raw_[i] = bias_.source.fetch(first + 64 * i * bias_.stride);
+      if (span * i < left) raw_[i] = bias_.source.fetch(first + span * i * bias_.stride);
     }
   }
 
@@ -56,7 +64,7 @@ class tile_biases {
   int turn_ = 0;
 };
 
-/// Both linear layers and an epilogue. If the plan scans, A is x and is normalised here. If it splits the depth, the
+/// A layer's products and an epilogue. If the plan scans, A is x and is normalised here. If it splits the depth, the
 /// sums go to `partials`, and finish_rows follows.
 template <class Loop, class T, class Epilogue, bool MayNormalize>
 static __global__ void __launch_bounds__(Loop::threads, 1)
@@ -64,19 +72,20 @@ static __global__ void __launch_bounds__(Loop::threads, 1)
                          const __grid_constant__ Epilogue epilogue, split_products<T> partials, int table_steps) {
   using real = accumulator_t<T>;
   constexpr int columns = Loop::sums::columns;
+  constexpr int per_output = is_gated<Epilogue> ? 2 : 1;
   wait_for_previous_kernel();
   launch_dependents();
   auto* const bias_storage = static_cast<typename tile_biases<T, columns>::storage*>(Loop::extra_storage());
   tile_norm<T> norm(bias_storage + 1, MayNormalize ? table_steps : 0, layer.input);
-  tile_biases<T, columns> biases(layer);
+  tile_biases<T, columns, is_gated<Epilogue>> biases(layer);
   pending_mask<T> raw_mask;
 
   Loop::run(plan, [&](typename Loop::tile& tile) {
-    const index_t first_output = tile.first_column() / 2;
+    const index_t first_output = tile.first_column() / per_output;
     biases.fetch(first_output, layer.outputs());
-    if (tile.has_new_rows()) raw_mask = {layer.mask, panel_place(tile.staging(), tile.first_row()).rows, layer.rows()};
-    if constexpr (is_backward<Epilogue>)
-      epilogue.prefetch_row(tile.first_row() + thread_id() % 64, first_output + thread_id() % 128 / 64 * 64);
+    if (is_gated<Epilogue> && tile.has_new_rows())
+      raw_mask = {layer.mask, panel_place<>(tile.staging(), tile.first_row()).rows, layer.rows()};
+    if constexpr (has_prefetch<Epilogue>) epilogue.prefetch(tile.first_row(), first_output, columns / per_output);
     if constexpr (MayNormalize) norm.measure(tile, layer.input);
 
     const auto normalize = [&](typename Loop::a_tile& a, int step) {
@@ -87,25 +96,37 @@ static __global__ void __launch_bounds__(Loop::threads, 1)
     };
     const real* bias = nullptr;
     panel_mask<real> mask;
-    const auto sums = tile.multiply(normalize, [&] {
-      mask = raw_mask.get(layer.mask);
+    auto sums = tile.multiply(normalize, [&] {
+      if constexpr (is_gated<Epilogue>) mask = raw_mask.get(layer.mask);
       bias = biases.share(*bias_storage);
     });
 
-    if (partials.splits > 1) {
+    if (takes_runs<Epilogue> && partials.splits > 1) {
       tile.store(sums, partials.of_split(tile.split()));
       return;
     }
-    const panel_place place(tile.staging(), tile.first_row());
+    const panel_place<> place(tile.staging(), tile.first_row());
     const auto finish = epilogue.at(place);
+    const auto add_bias = [](real& sum, real of_column) { sum += of_column; };
+    if constexpr (is_gated<Epilogue>) {
 #pragma unroll
-    for (int first = 0; first < columns; first += 128) {
-      if (first > 0 && first_output + first / 2 >= layer.outputs()) break;
-      auto both = sums.template part<128>(first);
-      both.zip([](real& sum, real of_column) { sum += of_column; }, bias + first);
-      auto value = both.template part<64>(0);
-      auto gate = both.template part<64>(64);
-      finish(first_output + first / 2, value, gate, mask);
+      for (int first = 0; first < columns; first += 128) {
+        if (first > 0 && first_output + first / 2 >= layer.outputs()) break;
+        auto both = sums.template part<128>(first);
+        both.zip(add_bias, bias + first);
+        auto value = both.template part<64>(0);
+        auto gate = both.template part<64>(64);
+        finish(first_output + first / 2, value, gate, mask);
+      }
+    } else {
+      // Taking the parts from the front lets this loop stay rolled.
+#pragma unroll 1
+      for (int first = 0; first < count_before(layer.outputs(), first_output, columns); first += 64) {
+        auto part = sums.template part<64>(0);
+        part.zip(add_bias, bias + first);
+        finish(first_output + first, part);
+        sums.set(0, sums.template part<columns - 64>(64));
+      }
     }
   });
 }
@@ -116,12 +137,12 @@ inline constexpr int most_table_steps = 32;
 /// The loop's options for rows of that many steps, and how many of those get a table.
 template <class Loop, class T>
 struct gated_options : block::loop_options {
-  gated_options(const device_state& device, bool normalizes, int steps) {
+  gated_options(const device_state& device, bool normalizes, int steps, bool takes_splits) {
     constexpr int bias_bytes = sizeof(typename tile_biases<T, Loop::sums::columns>::storage);
     const int room = (Loop::most_extra_bytes(device) - bias_bytes) / tile_norm<T>::step_bytes;
     table_steps = normalizes ? smaller(steps, smaller(room, most_table_steps)) : 0;
     scans = normalizes;
-    may_split = true;
+    may_split = takes_splits;
     extra_bytes = bias_bytes + table_steps * tile_norm<T>::step_bytes;
   }
 
@@ -133,7 +154,7 @@ template <class Loop, bool MayNormalize, class Operand, class T, class Epilogue>
 static void launch_gated_product(gpu_context& call, const block::tile_source<Operand>& x,
                                  const block::tile_source<Operand>& weights, bool normalizes,
                                  const gated_layer<T>& layer, const Epilogue& epilogue) {
-  gated_options<Loop, T> options(call.device(), normalizes, x.steps());
+  gated_options<Loop, T> options(call.device(), normalizes, x.steps(), takes_runs<Epilogue>);
   typename Loop::plan plan(call.device(), normalizes ? x.untransposed() : x, weights, options);
   const int wanted = plan.schedule.splits;
   const index_t size = wanted > 1 ? wanted * x.rows() * weights.rows() : 0;
@@ -144,7 +165,9 @@ static void launch_gated_product(gpu_context& call, const block::tile_source<Ope
   const split_products<T> partials{scratch.get(), plan.schedule.splits, x.rows(), weights.rows()};
   call.launch(gated_product_kernel<Loop, T, Epilogue, MayNormalize>, dependent(call, plan.grid()), plan, layer,
               epilogue, partials, options.table_steps);
-  if (partials.splits > 1) finish_rows(call, partials, layer, epilogue);
+  if constexpr (takes_runs<Epilogue>) {
+    if (partials.splits > 1) finish_rows(call, partials, layer, epilogue);
+  }
 }
 
 }  // namespace heddle::detail

@@ -27,7 +27,13 @@ struct input_gradient_problem {
   /// The gradients of n and of x from other uses, if not null.
   row_set<const T> other_dn = {}, other_dx = {};
 
-  [[nodiscard]] HEDDLE_DEVICE auto open_dy(const panel_place& place, int layer) const {
+  [[nodiscard]] bool has_whole_rows() const {
+    return (is_stage || has_whole_packets(dy[0])) && has_whole_packets(dx) && has_whole_packets(other_dn) &&
+           has_whole_packets(other_dx);
+  }
+
+  template <class Place>
+  [[nodiscard]] HEDDLE_DEVICE auto open_dy(const Place& place, int layer) const {
     if constexpr (is_stage) {
       return place.open_columns(dy[layer]);
     } else {
@@ -38,7 +44,7 @@ struct input_gradient_problem {
 
 inline constexpr int gradient_warpgroups = 2;
 
-template <class T, class Arithmetic, int Count, class Order, class Activation>
+template <bool IsWhole, class T, class Arithmetic, int Count, class Order, class Activation>
 static __global__ void __launch_bounds__(resident_launch_bound<gradient_warpgroups>, 1)
     input_gradient_kernel(const __grid_constant__ layer_stack<T, Count, Order> stack,
                           const __grid_constant__ input_gradient_problem<T, Arithmetic, Count, Activation> problem,
@@ -51,11 +57,11 @@ static __global__ void __launch_bounds__(resident_launch_bound<gradient_warpgrou
   auto& shared = block::dynamic_storage<storage>();
   auto* const tiles = reinterpret_cast<typename product::b_tile*>(&shared + 1);
   resident_block<gradient_warpgroups> own(plan);
-  block::store_staging& staging = shared.staging[own.warp];
+  block::large_staging& staging = shared.staging[own.warp];
   const gated_layer<T>& common = stack.layers[0];
-  const auto place_of = [&](int tile) { return panel_place(staging, index_t{tile} * 64, stack.order); };
+  const auto place_of = [&](int tile) { return resident_place<IsWhole>(staging, index_t{tile} * 64, stack.order); };
   const auto prefetch = [&](int tile) {
-    const panel_place place = place_of(tile);
+    const auto place = place_of(tile);
     own.prefetch(common.input.x, stack.order, tile);
     if constexpr (is_stage) {
 #pragma unroll
@@ -71,31 +77,40 @@ static __global__ void __launch_bounds__(resident_launch_bound<gradient_warpgrou
   wait_for_previous_kernel();
   launch_dependents();
   pending_mask<T> raw_mask = prefetch(own.first_tile);
-  shared.weights.start(stack.list(tiles, own), own.warp / 4, gradient_warpgroups);
+  shared.weights.start(stack.list(tiles, own), own.warp, 4 * gradient_warpgroups);
   stack.stage_parameters(shared, own);
   __syncthreads();
   shared.weights.wait(stack.list(tiles, own));
 
+  // A row that the mask leaves out may hold NaN, so it is not read.
+  const auto used_rows_of = [&](const auto& place) {
+    const auto unmasked = [&](index_t row, float factor) { return factor == 0 ? common.rows() : row; };
+    return is_stage ? place.rows : place.rows.map(unmasked, raw_mask.get(common.mask).factors);
+  };
+  const auto fetch_x = [&](int tile) {
+    const auto place = place_of(tile);
+    return place.open(common.input.x, used_rows_of(place)).template fetch<narrow_inputs>(0);
+  };
+  auto pending_x = fetch_x(own.first_tile);
   register_norm_backward of_norm;
 #pragma unroll 1
   for (int tile = own.first_tile; tile < plan.row_tiles; tile += own.tile_step) {
     const panel_mask<float> mask = raw_mask.get(common.mask);
-    const panel_place place = place_of(tile);
-    // A row that the mask leaves out may hold NaN, so it is not read.
-    const auto unmasked = [&](index_t row, float factor) { return !is_stage && factor == 0 ? common.rows() : row; };
-    const auto used_rows = place.rows.map(unmasked, mask.factors);
-    const block::global_rows from(common.input.x, used_rows);
-    const auto pending_x = from.template fetch<narrow_inputs>(0);
+    const auto place = place_of(tile);
+    const auto used_rows = used_rows_of(place);
     auto dy_rows = problem.open_dy(place, 0);
     auto pending_dy = dy_rows.template fetch<64>(0);
-    raw_mask = prefetch(tile + own.tile_step);
     if (problem.factors != nullptr)
       mask.factors.for_each([&](int row, float factor) { problem.factors[place.first + row] = factor; });
     auto x = pending_x.get(staging);
     const register_norm<T, narrow_inputs> norm(x, common.input, used_rows);
     typename product::a_registers normed[narrow_inputs / 64];
     write_and_copy(normed, norm, x, shared.norm, problem.n, place.first, staging);
-    if (!problem.wants_dn) continue;
+    raw_mask = prefetch(tile + own.tile_step);
+    if (!problem.wants_dn) {
+      pending_x = fetch_x(tile + own.tile_step);
+      continue;
+    }
 
     narrow_rows dn;
 #pragma unroll 1
@@ -125,17 +140,11 @@ static __global__ void __launch_bounds__(resident_launch_bound<gradient_warpgrou
     }
 
     // Held all this time, x would take registers that the loop needs.
-    const auto x_again = from.template fetch<narrow_inputs>(0);
-    const auto add = [&](const row_set<const T>& other) {
-      if (!is_stage || other.data == nullptr) return;
-      const auto terms = place.open(other).template fetch<narrow_inputs>(0).get(staging);
-#pragma unroll
-      for (int k = 0; k < narrow_inputs; k += 64)
-        dn[k / 64].zip([](float& sum, float term) { sum += term; }, terms.template part<64>(k));
-    };
-    add(problem.other_dn);
+    const auto x_again = place.open(common.input.x, used_rows).template fetch<narrow_inputs>(0);
+    if (is_stage && problem.other_dn.data != nullptr) add_rows(dn, place, problem.other_dn);
     of_norm.apply(dn, norm, x_again.get(staging), shared.norm, common.input);
-    add(problem.other_dx);
+    if (is_stage && problem.other_dx.data != nullptr) add_rows(dn, place, problem.other_dx);
+    pending_x = fetch_x(tile + own.tile_step);
     const auto dx = place.open(problem.dx);
 #pragma unroll
     for (int k = 0; k < narrow_inputs; k += 64) place.store(dx, dn[k / 64], k);
@@ -150,7 +159,7 @@ static std::optional<resident_plan> plan_input_gradient(gpu_context& call, const
   using storage = resident_storage<Arithmetic, narrow_inputs, gradient_warpgroups>;
   const gated_layer<T>& common = stack.layers[0];
   if (common.inputs() < 1 || common.inputs() > narrow_inputs || common.input.x.stride != 1) return {};
-  return plan_resident<gradient_warpgroups>(call, input_gradient_kernel<T, Arithmetic, Count, Order, Activation>,
+  return plan_resident<gradient_warpgroups>(call, input_gradient_kernel<true, T, Arithmetic, Count, Order, Activation>,
                                             stack.positions, Count * ceil_div<index_t>(common.outputs(), 64),
                                             stack.steps() * sizeof(typename storage::product::b_tile),
                                             block::dynamic_storage_bytes<storage>(), 1);
@@ -163,7 +172,10 @@ template <class T, class Arithmetic, int Count, class Order, class Activation>
 static void input_gradient(gpu_context& call, const resident_plan& plan, layer_stack<T, Count, Order> stack,
                            const input_gradient_problem<T, Arithmetic, Count, Activation>& problem) {
   stack.enable_tma(call.device());
-  call.launch(input_gradient_kernel<T, Arithmetic, Count, Order, Activation>, plan.size, stack, problem, plan);
+  const bool is_whole = has_whole_packets(stack.input().x) && problem.has_whole_rows();
+  call.launch(is_whole ? input_gradient_kernel<true, T, Arithmetic, Count, Order, Activation>
+                       : input_gradient_kernel<false, T, Arithmetic, Count, Order, Activation>,
+              plan.size, stack, problem, plan);
   add_up<T>(call, problem.of_norm);
 }
 

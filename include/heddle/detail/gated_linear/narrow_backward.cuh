@@ -1,5 +1,6 @@
 #pragma once
 
+#include <heddle/detail/gated_linear/gated_product.cuh>
 #include <heddle/detail/gated_linear/input_gradient.cuh>
 #include <heddle/detail/gated_linear/operand_copies.cuh>
 #include <heddle/detail/gated_linear/weight_gradient.cuh>
@@ -13,8 +14,7 @@ static bool try_narrow_backward(gpu_context& call, const gated_layer<T>& layer, 
                                 const row_set<const T>& dy, const gated_gradients<T>& wanted) {
   const index_t rows = layer.rows();
   if (rows < least_weight_gradient_rows || rows > most_weight_gradient_rows || layer.inputs() < 2) return false;
-  const layer_stack<T, 1, consecutive_rows> stack{
-      {block::tile_source<T>(layer.value.weight, layer.gate.weight, block::interleave::rows)}, {layer}, {}, rows};
+  const layer_stack<T, 1, consecutive_rows> stack{{weights_of(layer)}, {layer}, {}, rows};
   const auto plan = plan_input_gradient<T, Activation>(call, stack);
   if (!plan) return false;
 

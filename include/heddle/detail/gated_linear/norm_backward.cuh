@@ -12,8 +12,9 @@ template <class T>
 struct norm_backward_problem {
   normed_rows<T> input;
   const thread::standardizer<accumulator_t<T>>* standardizers;
-  matrix<const T> dn;  ///< aligned
-  row_set<T> dx;       ///< null if it is not wanted
+  matrix<const T> dn;                                   ///< aligned
+  row_set<T> dx;                                        ///< null if it is not wanted
+  cuda::std::array<row_set<const T>, 2> other_dx = {};  ///< gradients of x from other uses, if not null
 };
 
 inline constexpr int norm_backward_threads = 512;
@@ -86,13 +87,22 @@ static __global__ void __launch_bounds__(norm_backward_threads)
     if (problem.dx.data == nullptr) continue;
     teams.all_sum(means);
     const real offset = norm.kind == norm_kind::layer ? means[0] * share : 0;
-    const real slope = means[1] * share;
+    const real slope = norm.kind != norm_kind::none ? means[1] * share : 0;
 #pragma unroll
     for (int i = 0; i < packets; ++i) {
       const index_t k = column_of(blockIdx.y, i);
 #pragma unroll
       for (int j = 0; j < wide; ++j) g[i][j] = (g[i][j] - offset - u[i][j] * slope) * standardize.scale;
       if (exists && k < x.columns) {
+#pragma unroll 1
+        for (const row_set<const T>& other : problem.other_dx) {
+          if (other.data == nullptr) continue;
+          const T* const from = &other[row][k];
+          const auto terms = thread::packet<T>::load_some(from, other.stride, count_before(x.columns, k, wide),
+                                                          other.stride == 1 && is_aligned(from, packet_bytes));
+#pragma unroll
+          for (int j = 0; j < wide; ++j) g[i][j] += convert<real>(terms[j]);
+        }
         thread::pack<T>(g[i]).store_some(&problem.dx[row][k], problem.dx.stride, count_before(x.columns, k, wide),
                                          aligned_dx);
       }

@@ -8,14 +8,21 @@
 
 namespace heddle::detail {
 
-/// A matrix in scratch whose rows start on 16 bytes. It is empty if the scratch was not wanted, or not to be had.
+/// Rows in scratch start on 16 bytes. Long ones start a line of the cache, so that a tile's 128 bytes never straddle
+/// two.
+template <class T>
+constexpr index_t scratch_pitch(index_t columns) {
+  return round_up<index_t>(columns, packet_size<T> * (columns >= 64 * packet_size<T> ? 8 : 1));
+}
+
+/// A matrix in scratch with such rows. It is empty if the scratch was not wanted, or not to be had.
 template <class T>
 class HEDDLE_PER_MODULE scratch_rows {
  public:
   scratch_rows(gpu_context& call, index_t rows, index_t columns, bool is_wanted, bool is_required = true)
-      : memory_(is_required ? call.scratch<T>(is_wanted ? rows * pitch_for(columns) : 0)
-                            : call.optional_scratch<T>(is_wanted ? rows * pitch_for(columns) : 0)),
-        matrix_{memory_.get(), rows, columns, pitch_for(columns), 1} {}
+      : memory_(is_required ? call.scratch<T>(is_wanted ? rows * scratch_pitch<T>(columns) : 0)
+                            : call.optional_scratch<T>(is_wanted ? rows * scratch_pitch<T>(columns) : 0)),
+        matrix_{memory_.get(), rows, columns, scratch_pitch<T>(columns), 1} {}
 
   explicit operator bool() const { return memory_ != nullptr; }
   [[nodiscard]] const matrix<T>& get() const { return matrix_; }
@@ -33,11 +40,6 @@ class HEDDLE_PER_MODULE scratch_rows {
   }
 
  private:
-  /// Long rows start a line of the cache, so that a tile's 128 bytes never straddle two.
-  static index_t pitch_for(index_t columns) {
-    return round_up<index_t>(columns, packet_size<T> * (columns >= 64 * packet_size<T> ? 8 : 1));
-  }
-
   std::unique_ptr<T[], gpu_context::scratch_deleter> memory_;
   matrix<T> matrix_;
 };

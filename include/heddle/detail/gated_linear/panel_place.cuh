@@ -16,37 +16,54 @@ struct consecutive_rows {
 };
 
 /// The place of a warpgroup's 64 positions. An epilogue opens a view there, and then loads or stores parts of it.
+/// The flags promise that the views which it opens in each way come in whole packets.
+template <bool HasWholeRows = false, bool HasWholeColumns = false, class Staging = block::store_staging>
 struct panel_place {
-  block::store_staging& staging;
+  Staging* staging;
   index_t first;
   block::row_values<index_t> rows;
 
   template <class Order = consecutive_rows>
-  HEDDLE_DEVICE panel_place(block::store_staging& staging, index_t first, const Order& order = {})
-      : staging(staging), first(first), rows([&](int row) { return order(first + row); }) {}
+  HEDDLE_DEVICE panel_place(Staging& staging, index_t first, const Order& order = {})
+      : staging(&staging), first(first), rows([&](int row) { return order(first + row); }) {}
 
   /// For a view whose rows are those of x.
   template <class View>
   [[nodiscard]] HEDDLE_DEVICE auto open(const View& view) const {
-    return block::global_rows(view, rows);
+    return open(view, rows);
+  }
+  template <class View>
+  static HEDDLE_DEVICE auto open(const View& view, const block::row_values<index_t>& which) {
+    return block::global_rows<view_element_t<View>, HasWholeRows>(view, which);
   }
 
   /// For a view that has a row for each position, and contiguous columns.
   template <class View>
   [[nodiscard]] HEDDLE_DEVICE auto open_columns(const View& view) const {
-    return block::global_columns(view, first);
+    return block::global_columns<view_element_t<View>, HasWholeColumns>(view, first);
   }
 
   template <class Opened>
   [[nodiscard]] HEDDLE_DEVICE auto load(const Opened& from, index_t column) const {
-    return from.template fetch<64>(column).get(staging).part();
+    return from.template fetch<64>(column).get(*staging).part();
   }
 
   template <class Opened, class Part>
   HEDDLE_DEVICE void store(const Opened& to, const Part& values, index_t column) const {
-    to.store(staging, values, column);
+    to.store(*staging, values, column);
   }
 };
+
+/// That of a resident kernel, which opens nothing but planes by their columns.
+template <bool HasWholeRows>
+using resident_place = panel_place<HasWholeRows, true, block::large_staging>;
+
+/// Rows in scratch, with the padding that makes them whole packets.
+template <class T>
+HEDDLE_DEVICE matrix<T> with_padding(matrix<T> rows) {
+  rows.columns = round_up<index_t>(rows.columns, packet_size<T>);
+  return rows;
+}
 
 /// The mask of a warpgroup's 64 rows. Most masks hold only 0 and 1, and then need no multiplication.
 template <class Real>

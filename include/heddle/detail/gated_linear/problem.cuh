@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cmath>
 #include <cuda/std/array>
 
 #include <heddle/core/folded.cuh>
@@ -110,18 +109,9 @@ struct row_norm {
   parameter_vector<T> beta;
   accumulator_t<T> eps = 0;
 
-  /// Squares far below eps do not matter. So a kernel may multiply a row by this power of two, which takes eps to about
-  /// 2^-105, and leaves the rest of float's range to large rows.
-  float prescale = 1, inverse_prescale = 1, prescaled_eps = 0;
-
   row_norm() = default;
   row_norm(norm_kind kind, const argument& gammas, const argument& betas, double given_eps)
-      : kind(kind), gamma(gammas), beta(betas), eps(static_cast<accumulator_t<T>>(given_eps)) {
-    const int exponent = given_eps > 0 ? smaller(larger(-52 - std::ilogb(given_eps) / 2, -100), 0) : 0;
-    prescale = std::ldexp(1.F, exponent);
-    inverse_prescale = 1 / prescale;
-    prescaled_eps = static_cast<float>(std::ldexp(given_eps, 2 * exponent));
-  }
+      : kind(kind), gamma(gammas), beta(betas), eps(static_cast<accumulator_t<T>>(given_eps)) {}
 };
 
 /// Whether a row's 1 / sqrt(variance + eps) shows that the variance has overflowed, or is so small that underflow may
@@ -152,7 +142,7 @@ struct normed_rows {
   row_norm<T> norm;
 };
 
-/// What gated_linear and its backward pass both read.
+/// What gated_linear and its backward pass both read. For an epilogue that is not gated, it has only a value.
 template <class T>
 struct gated_layer {
   normed_rows<T> input;

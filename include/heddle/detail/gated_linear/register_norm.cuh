@@ -20,63 +20,50 @@ class register_norm {
   using tile = block::register_tile<X, Inputs>;
   using piece = block::accumulator<float, 32>;
 
-  /// Measures those rows of the input, and may shift them. One that is past the last is standardised to zeros.
+  /// Measures those rows of the input. One that is past the last is standardised to zeros.
   ///
   /// Sums and sums of squares take the fewest instructions, but lose the variance of a row that is far from 0. Such a
-  /// row is shifted by its mean, which is exact or nearly so, and measured again.
+  /// row is measured again, as an extreme one is.
   template <class Input>
   HEDDLE_DEVICE register_norm(tile& x, const Input& input, const block::row_values<index_t>& rows)
-      : inputs_(static_cast<int>(input.x.columns)), rows_([](int /*row*/) { return row_state{}; }) {
+      : inputs_(static_cast<int>(input.x.columns)) {
     if (input.norm.kind == norm_kind::none) return;
-    const float share = fast_divide(1.F, static_cast<float>(inputs_));
-#pragma unroll 1
-    for (bool is_shifted = false;; is_shifted = true) {
-      block::row_values<row_sums> sums;
+    block::row_values<row_sums> sums;
 #pragma unroll
-      for (int k = 0; k < Inputs && k < inputs_; k += piece::columns) {
-        x.template part<piece::columns>(k).zip([](float value, row_sums& row) { row.add(value); }, sums);
-      }
-      const auto conclude = [&](const row_sums& own, row_state row) {
-        row.found.mean = warp::all_sum<4>(own.values) * (input.norm.kind == norm_kind::layer ? share : 0);
-        const float variance = warp::all_sum<4>(own.squares) * share - row.found.mean * row.found.mean;
-        row.found.scale = inverse_root((variance < 0 ? 0 : variance) + input.norm.eps);
-        return row;
-      };
-      bool is_far = false;
-      const auto check = [&](row_state row, index_t index) {
-        row.found = remeasured_if_extreme<4>(row.found, input, index, row.origin);
-        if (index >= input.x.rows.size) row.found.scale = 0;
-        is_far = is_far || row.is_far();
-        return row;
-      };
-      rows_ = sums.map(conclude, rows_).map(check, rows);
-      // Otherwise the compiler would hold on to the unpacked values, in twice the registers.
-      if constexpr (is_16_bit<X>) fence_registers(x);
-      if (!any_lane(is_far) || is_shifted) break;
-      rows_ = rows_.map([](int /*row*/, row_state row) {
-        row.origin = row.is_far() ? convert<float>(convert<X>(row.found.mean)) : 0;
-        return row;
-      });
-      shift(x);
+    for (int k = 0; k < Inputs && k < inputs_; k += piece::columns) {
+      x.template part<piece::columns>(k).zip([](float value, row_sums& row) { row.add(value); }, sums);
     }
-  }
+    // Otherwise the compiler would hold on to the unpacked values, in twice the registers.
+    if constexpr (is_16_bit<X> && Inputs > 128) fence_registers(x);
 
-  /// For the same rows, if they have been loaded anew.
-  HEDDLE_DEVICE void shift_again(tile& x) const {
-    bool any = false;
-    static_cast<void>(rows_.map([&](int /*row*/, const row_state& row) { return any = any || row.origin != 0; }));
-    if (!any_lane(any)) return;
-    shift(x);
+    const auto add_up = [](int /*row*/, const row_sums& own) {
+      return row_sums{warp::all_sum<4>(own.values), warp::all_sum<4>(own.squares)};
+    };
+    const row_sums all = sums.map(add_up).of_one_row();
+    const index_t row = rows.of_one_row();
+    const float share = fast_divide(1.F, static_cast<float>(inputs_));
+    thread::standardizer<float> found;
+    found.mean = input.norm.kind == norm_kind::layer ? all.values * share : 0;
+    const float variance = all.squares * share - found.mean * found.mean;
+    found.scale = inverse_root((variance < 0 ? 0 : variance) + input.norm.eps);
+    bool is_constant = false;
+    if (row >= input.x.rows.size) {
+      found.scale = 0;
+    } else if (is_extreme(found.scale) || std::fabs(found.mean) * found.scale > most_deviations) {
+      // Without eps, a lost variance gives an extreme scale too.
+      const bool is_in_range = all.squares > 0x1p-60F && all.squares < infinity<float>;
+      found = measure_slowly(input, row, is_in_range ? 1 : found.scale, &is_constant);
+    }
+    // A constant row must not keep the rounding error of its offset.
+    const float slope = is_constant ? 0 * found.scale : found.scale;
+    rows_ = block::row_values<row_state>::from_one_row({slope, -found.mean * slope});
+    one_scale_ = found.scale;
   }
 
   /// The standardised inputs from k on. Those past the last mean nothing, but are finite if the row is.
   [[nodiscard]] HEDDLE_DEVICE piece standardized(const tile& x, int k) const {
     piece values = x.template part<piece::columns>(k);
-    values.zip(
-        [](float& value, const row_state& row) {
-          value = std::fma(value, row.found.scale, -row.found.mean * row.found.scale);
-        },
-        rows_);
+    values.zip([](float& value, const row_state& row) { value = std::fma(value, row.slope, row.offset); }, rows_);
     return values;
   }
 
@@ -108,7 +95,7 @@ class register_norm {
 
   /// 1 / sqrt(variance + eps).
   [[nodiscard]] HEDDLE_DEVICE block::row_values<float> scales() const {
-    return rows_.map([](int /*row*/, const row_state& row) { return row.found.scale; });
+    return block::row_values<float>::from_one_row(one_scale_);
   }
 
  private:
@@ -122,25 +109,15 @@ class register_norm {
   };
 
   struct row_state {
-    thread::standardizer<float> found;
-    float origin = 0;  ///< what has been taken from the row
-
-    /// A mean of 16 standard deviations costs the variance 8 of its 24 bits.
-    [[nodiscard]] HEDDLE_DEVICE bool is_far() const { return std::fabs(found.mean) * found.scale > 16; }
+    float slope = 1, offset = 0;
   };
 
-  HEDDLE_DEVICE void shift(tile& x) const {
-#pragma unroll
-    for (int k = 0; k < Inputs; k += piece::columns) {
-      piece values = x.template part<piece::columns>(k);
-      values.zip([](float& value, const row_state& row) { value -= row.origin; }, rows_);
-      values.for_each([&](int /*row*/, int column, float& value) { value = k + column < inputs_ ? value : 0; });
-      x.set(k, values);
-    }
-  }
+  /// A mean of 16 standard deviations costs the variance 8 of its 24 bits.
+  static constexpr float most_deviations = 16;
 
   int inputs_;
   block::row_values<row_state> rows_;
+  float one_scale_ = 1;
 };
 
 /// Normalises rows into the operand of each step.

@@ -13,10 +13,19 @@ template <class Registers, class Norm, class T, class Rows>
 HEDDLE_DEVICE void write_and_copy(Registers (&to)[narrow_inputs / 64], const Norm& norm, const typename Norm::tile& x,
                                   const norm_table<narrow_inputs>& table, const matrix<T>& copy, const Rows& rows,
                                   block::store_staging& staging) {
-  const block::global_rows opened(copy, rows);
+  const block::global_rows<T, true> opened(with_padding(copy), rows);
   norm.write(to, x, table, [&](int first, const auto& values) {
     if (copy.data != nullptr) opened.store(staging, values, first);
   });
+}
+
+/// Adds a view's rows at that place.
+template <class Place, class T>
+HEDDLE_DEVICE void add_rows(narrow_rows& sums, const Place& place, const row_set<const T>& view) {
+  const auto terms = place.open(view).template fetch<narrow_inputs>(0).get(*place.staging);
+#pragma unroll
+  for (int k = 0; k < narrow_inputs; k += 64)
+    sums[k / 64].zip([](float& sum, float term) { sum += term; }, terms.template part<64>(k));
 }
 
 /// Starts dn += d * w for one chunk: `panel_of(step)` is the tile of w from that step of the inputs.
@@ -38,10 +47,9 @@ class register_norm_backward {
  public:
   /// Turns dn, which is 0 past the last input, into dx. `x` has been loaded anew.
   template <class Norm, class Input>
-  HEDDLE_DEVICE void apply(narrow_rows& dn, const Norm& norm, typename Norm::tile x,
+  HEDDLE_DEVICE void apply(narrow_rows& dn, const Norm& norm, const typename Norm::tile& x,
                            const norm_table<narrow_inputs>& table, const Input& input) {
     if (input.norm.kind == norm_kind::none) return;
-    norm.shift_again(x);
     const int inputs = static_cast<int>(input.x.columns);
     piece u[pieces];
     block::row_values<row_terms> rows;

@@ -62,12 +62,12 @@ struct alignas(swizzle_alignment) resident_storage {
   static constexpr int warpgroups = Warpgroups;
 
   resident_weights<typename product::b_tile> weights;
-  block::store_staging staging[4 * Warpgroups];
+  block::large_staging staging[4 * Warpgroups];
   norm_table<Inputs> norm;
   alignas(packet_bytes) float biases[most_resident_chunks][128];
 };
 
-template <class Arithmetic, int Inputs, class T, int Count, class Order, class Epilogue>
+template <class Arithmetic, int Inputs, bool IsWhole, class T, int Count, class Order, class Epilogue>
 static __global__ void __launch_bounds__(resident_launch_bound<resident_storage<Arithmetic, Inputs>::warpgroups>, 1)
     resident_kernel(const __grid_constant__ layer_stack<T, Count, Order> stack,
                     const __grid_constant__ cuda::std::array<Epilogue, std::size_t{Count}> epilogues,
@@ -81,39 +81,51 @@ static __global__ void __launch_bounds__(resident_launch_bound<resident_storage<
   const gated_layer<T>& common = stack.layers[0];
   wait_for_previous_kernel();
   launch_dependents();
+  const auto place_of = [&](int tile) {
+    return resident_place<IsWhole>(shared.staging[own.warp], index_t{tile} * 64, stack.order);
+  };
   own.prefetch(common.input.x, stack.order, own.first_tile);
-  shared.weights.start(stack.list(tiles, own), own.warp / 4, storage::warpgroups);
+  shared.weights.start(stack.list(tiles, own), own.warp, 4 * storage::warpgroups);
   stack.stage_parameters(shared, own);
+  auto next = place_of(own.first_tile);
+  auto x = next.open(common.input.x).template fetch<Inputs>(0);
+  pending_mask<T> raw_mask(common.mask, next.rows, common.rows());
   __syncthreads();
   if (own.first_tile >= plan.row_tiles) shared.weights.wait(stack.list(tiles, own));
 
 #pragma unroll 1
   for (int tile = own.first_tile; tile < plan.row_tiles; tile += own.tile_step) {
-    const panel_place place(shared.staging[own.warp], index_t{tile} * 64, stack.order);
-    const auto x = place.open(common.input.x).template fetch<Inputs>(0);
-    const pending_mask<T> raw_mask(common.mask, place.rows, common.rows());
-    own.prefetch(common.input.x, stack.order, tile + own.tile_step);
+    const auto place = next;
     typename product::a_registers normed[Inputs / 64];
-    normalize_into(normed, x.get(place.staging), common.input, place.rows, shared.norm);
+    normalize_into(normed, x.get(*place.staging), common.input, place.rows, shared.norm);
     const panel_mask<float> mask = raw_mask.get(common.mask);
     if (tile == own.first_tile) shared.weights.wait(stack.list(tiles, own));
+    own.prefetch(common.input.x, stack.order, tile + own.tile_step);
     own.take_turn(tile);
 
+    const auto run_chunk = [&](int i, const auto& finish, const auto&... before_store) {
+      typename product::sums sums;
+      start_layer<product>(sums, shared.biases[i], normed, tiles + i * stack.steps(), stack.steps(),
+                           stack.weights[stack.layer_of(own.first_chunk + i)].is_transposed());
+      if constexpr (sizeof...(before_store) > 0) own.pass_turn(tile);
+      product::finish(sums);
+      auto value = sums.template part<64>(0);
+      auto gate = sums.template part<64>(64);
+      finish(index_t{stack.place_of(own.first_chunk + i)} * 64, value, gate, mask, before_store...);
+    };
 #pragma unroll 1
-    for (int i = 0; i < own.chunks;) {
+    for (int i = 0;;) {
       const int layer = stack.layer_of(own.first_chunk + i);
       const auto finish = epilogues[layer].at(place);
 #pragma unroll 1
-      do {
-        typename product::sums sums;
-        start_layer<product>(sums, shared.biases[i], normed, tiles + i * stack.steps(), stack.steps(),
-                             stack.weights[layer].is_transposed());
-        if (i + 1 == own.chunks) own.pass_turn(tile);
-        product::finish(sums);
-        auto value = sums.template part<64>(0);
-        auto gate = sums.template part<64>(64);
-        finish(index_t{stack.place_of(own.first_chunk + i)} * 64, value, gate, mask);
-      } while (++i < own.chunks && stack.layer_of(own.first_chunk + i) == layer);
+      for (; i + 1 < own.chunks && stack.layer_of(own.first_chunk + i) == layer; ++i) run_chunk(i, finish);
+      if (stack.layer_of(own.first_chunk + i) != layer) continue;
+      run_chunk(i, finish, [&] {
+        next = place_of(tile + own.tile_step);
+        x = next.open(common.input.x).template fetch<Inputs>(0);
+        raw_mask = {common.mask, next.rows, common.rows()};
+      });
+      break;
     }
   }
 #endif
@@ -124,12 +136,16 @@ template <class Arithmetic, int Inputs = narrow_inputs, class T, int Count, clas
 static bool try_resident(gpu_context& call, layer_stack<T, Count, Order> stack,
                          const cuda::std::array<Epilogue, std::size_t{Count}>& epilogues) {
   using storage = resident_storage<Arithmetic, Inputs>;
-  const auto kernel = resident_kernel<Arithmetic, Inputs, T, Count, Order, Epilogue>;
   const gated_layer<T>& common = stack.layers[0];
   if constexpr (Inputs < wide_inputs) {
     if (common.inputs() > Inputs) return try_resident<Arithmetic, Inputs + narrow_inputs>(call, stack, epilogues);
   }
   if (common.inputs() < 1 || common.inputs() > Inputs || common.input.x.stride != 1) return false;
+  auto kernel = resident_kernel<Arithmetic, Inputs, true, T, Count, Order, Epilogue>;
+  if (!has_whole_packets(common.input.x) || !epilogues[0].has_whole_rows()) {
+    if (Inputs == wide_inputs) return false;
+    kernel = resident_kernel<Arithmetic, smaller(Inputs, 2 * narrow_inputs), false, T, Count, Order, Epilogue>;
+  }
   const index_t chunks = Count * ceil_div<index_t>(common.outputs(), 64);
   // Each group of blocks normalises the rows again.
   constexpr int most_wide_groups = Inputs < wide_inputs ? 4 : Count;
@@ -137,11 +153,12 @@ static bool try_resident(gpu_context& call, layer_stack<T, Count, Order> stack,
   const auto plan = plan_resident<storage::warpgroups>(call, kernel, stack.positions, chunks,
                                                        stack.steps() * sizeof(typename storage::product::b_tile),
                                                        block::dynamic_storage_bytes<storage>(), most_groups);
-  // With little work for each block, it does not pay to load all its weights first.
+  if (!plan) return false;
+  // With little work for each block, it does not pay to load all its weights first, unless that spares a launch.
   const int multiprocessors = call.device().multiprocessors;
-  if (!plan || 4 * plan->row_tiles < storage::warpgroups * (multiprocessors / plan->size.blocks) ||
-      (Inputs > narrow_inputs && Count * plan->row_tiles < 6 * multiprocessors))
-    return false;
+  const bool has_few_rows = Inputs > narrow_inputs ? plan->row_tiles < 6 * multiprocessors
+                                                   : plan->row_tiles < multiprocessors / plan->size.blocks;
+  if (Count == 1 && has_few_rows) return false;
   stack.enable_tma(call.device());
   call.launch(kernel, plan->size, stack, epilogues, *plan);
   return true;

@@ -13,6 +13,12 @@
 // epilogue cost more than the products, and a main loop's consumers, which keep in step, cannot hide their latency. So
 // the weights stay in shared memory, and each warpgroup works on its own: it takes 64 rows into registers, normalises
 // them there, and multiplies them by each chunk of the weights. A chunk is 64 outputs of the value and of the gate.
+//
+// A load waits for the stores before it, so in most of them a tile's first loads go ahead of the last stores of the
+// tile before.
+//
+// Their loops are about as long as the instruction cache. So each has a version, IsWhole, for rows that come in whole
+// packets, without the code for others. Those for the widest rows have only that.
 
 namespace heddle::detail {
 
@@ -67,14 +73,15 @@ class resident_block {
         tile_step(Warpgroups * row_blocks()),
         tiles_(plan.row_tiles) {}
 
-  /// Copies `count` parameters from `first` on, a multiple of 32, with zeros from `end` on. The warps take turns, so
+  /// Copies `count` parameters from `first` on, with zeros from `end` on. The threads take turns, so
   /// that the loads of several calls overlap.
   template <class Vector>
   HEDDLE_DEVICE void stage(float* to, const Vector& from, index_t first, index_t end, int count) {
+    constexpr unsigned threads = Warpgroups * warpgroup_size;
 #pragma unroll 1
-    for (int k = lane_id(); k < count; k += warp_size) {
-      if (turn_++ % (4 * Warpgroups) == warp) to[k] = first + k < end ? from[first + k] : 0;
-    }
+    for (int k = static_cast<int>((thread_id() + 16 * threads - staged_) % threads); k < count; k += threads)
+      to[k] = first + k < end ? from[first + k] : 0;
+    staged_ += count;
   }
 
   template <int Inputs, class Input>
@@ -105,7 +112,7 @@ class resident_block {
   static HEDDLE_DEVICE int row_blocks() { return static_cast<int>(gridDim.y); }
 
   int tiles_;
-  int turn_ = 0;
+  unsigned staged_ = 0;
 };
 
 /// Tiles of weights that come in once. Each member takes a `list`, which calls its argument with (slot, tiles, source,
@@ -115,22 +122,31 @@ class resident_weights {
   using ring = block::pipeline<Tile>;
 
  public:
-  /// The whole block calls. It has a barrier, and another must follow before wait().
+  /// The whole block calls, and a barrier must follow before wait(). It may have one itself.
   template <class List>
-  HEDDLE_DEVICE void start(const List& list, int warpgroup, int warpgroups) {
-    list([&](int slot, Tile* tiles, const auto& source, int /*row_tile*/, int steps) {
-      if (thread_id() == slot) ring(barriers_[slot], tiles, steps, source).initialize(1);
+  HEDDLE_DEVICE void start(const List& list, int warp, int warps) {
+    bool is_left = false;
+    list([&](int slot, Tile* tiles, const auto& source, int row_tile, int steps) {
+      const ring own(barriers_[slot], tiles, steps, source);
+      is_left = is_left || !own.uses_tma();
+      if (slot % warps != warp || !elect_one()) return;
+      own.initialize(1);
+      typename ring::position at;
+#pragma unroll 1
+      for (int step = 0; step < steps && own.uses_tma(); ++step, at = own.next(at))
+        own.fill_by_tma(at, source, {row_tile, step});
     });
+    if (!is_left) return;
     __syncthreads();
     list([&](int slot, Tile* tiles, const auto& source, int row_tile, int steps) {
       const ring own(barriers_[slot], tiles, steps, source);
       typename ring::position at;
 #pragma unroll 1
-      for (int step = 0; step < steps; ++step, at = own.next(at)) {
+      for (int step = 0; step < steps && !own.uses_tma(); ++step, at = own.next(at)) {
         if constexpr (is_copied<decltype(source)>) {
-          if ((slot * steps + step) % warpgroups == warpgroup) own.fill(at, source, row_tile, step);
+          if ((slot * steps + step) % (warps / 4) == warp / 4) own.fill(at, source, {row_tile, step});
         } else {
-          ring::pack(tiles[step], source, row_tile, step);
+          ring::pack(tiles[step], source, {row_tile, step});
         }
       }
     });

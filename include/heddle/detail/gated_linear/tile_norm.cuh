@@ -6,38 +6,45 @@
 
 namespace heddle::detail {
 
-/// What a norm does to a row before its gamma and beta, given each of Lanes lanes' moments of the row times `factor`.
-/// All 32 lanes call.
+/// What a norm does to a row before its gamma and beta, given each of Lanes lanes' moments of the row. All 32 lanes
+/// call.
 template <int Lanes, class T, class Real>
-HEDDLE_DEVICE thread::standardizer<Real> standardizer_for(const row_norm<T>& norm, const thread::moments<Real>& own,
-                                                          Real factor = 1) {
+HEDDLE_DEVICE thread::standardizer<Real> standardizer_for(const row_norm<T>& norm, const thread::moments<Real>& own) {
   if (norm.kind == norm_kind::none) return {};
-  return warp::layer_norm<Lanes>(norm.kind == norm_kind::rms ? own.about_zero() : own, norm.eps * factor * factor);
+  return warp::layer_norm<Lanes>(norm.kind == norm_kind::rms ? own.about_zero() : own, norm.eps);
 }
 
-/// The rare, slow way, for a row in global memory whose variance left the range. `factor` is from rescaling_for; where
-/// it is 1, the result means nothing. All 32 lanes call.
-template <int Lanes, class T, class Row, class Real>
-HEDDLE_DEVICE thread::standardizer<Real> rescaled_standardizer(const row_norm<T>& norm, const Row& x, Real factor) {
-  thread::moments<Real> moments;
+/// The rare, slow way: one thread measures a row in global memory, about its first value and then about its mean. A row
+/// whose `found_scale` is extreme is rescaled meanwhile. `is_constant` tells whether all its values are their mean.
+template <class Input, class Real>
+HEDDLE_DEVICE thread::standardizer<Real> measure_slowly(const Input& input, index_t row, Real found_scale,
+                                                        bool* is_constant = nullptr) {
+  const Real factor = rescaling_for(found_scale);
+  const auto x = input.x[row];
+  const bool centres = input.norm.kind == norm_kind::layer;
+  const Real share = fast_divide(Real{1}, static_cast<Real>(x.size));
+  Real mean = centres ? convert<Real>(x[0]) * factor : 0;
+  Real variance = 0;
 #pragma unroll 1
-  for (index_t k = lane_id() % Lanes; k < x.size && factor != 1; k += Lanes) moments.push(convert<Real>(x[k]) * factor);
-  auto standardize = standardizer_for<Lanes>(norm, moments, factor);
-  standardize.mean /= factor;
-  standardize.scale *= factor;
-  return standardize;
-}
-
-/// That way, for those of the warp's rows that need it. Rows past the last do not. Means count from `origin`.
-template <int Lanes, class Input, class Real>
-HEDDLE_DEVICE thread::standardizer<Real> remeasured_if_extreme(const thread::standardizer<Real>& found,
-                                                               const Input& input, index_t row, Real origin = 0) {
-  if (!any_lane(is_extreme(found.scale))) return found;
-  const bool exists = row < input.x.rows.size;
-  const Real factor = exists ? rescaling_for(found.scale) : 1;
-  auto rescaled = rescaled_standardizer<Lanes>(input.norm, input.x[exists ? row : 0], factor);
-  rescaled.mean -= origin;
-  return factor != 1 ? rescaled : found;
+  for (int pass = 0; pass < 2; ++pass) {
+    Real sum = 0;
+    Real squares = 0;
+#pragma unroll 1
+    for (index_t k = 0; k < x.size; ++k) {
+      const Real gap = convert<Real>(x[k]) * factor - mean;
+      sum += gap;
+      squares += gap * gap;
+    }
+    mean += centres && pass == 0 ? sum * share : 0;
+    variance = squares * share;
+  }
+  if (is_constant != nullptr) *is_constant = variance == 0;
+  thread::standardizer<Real> result;
+  result.mean = mean * fast_divide(Real{1}, factor);
+  // Scaled down, eps may underflow, which only matters if it is all there is.
+  const Real of_scale = variance == 0 ? 1 : factor;
+  result.scale = inverse_root(variance + input.norm.eps * of_scale * of_scale) * of_scale;
+  return result;
 }
 
 /// Pushes the first `used` values, which may be none.
@@ -120,7 +127,10 @@ class tile_norm {
       push_some(moments, values, count_before(input.x.columns, index_t{step} * a_tile::depth + first, count));
     };
     if (!tile.scan(push)) return;
-    own_ = remeasured_if_extreme<2>(standardizer_for<2>(input.norm, moments), input, tile.first_row() + row);
+    own_ = standardizer_for<2>(input.norm, moments);
+    if (is_extreme(own_.scale) && tile.first_row() + row < input.x.rows.size)
+      own_ = measure_slowly(input, tile.first_row() + row, own_.scale);
+    __syncwarp();
   }
 
   /// Rewrites one step. Eight lanes share a row, so that each needs few of the gammas and betas.

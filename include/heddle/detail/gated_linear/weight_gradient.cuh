@@ -104,7 +104,8 @@ class layer_gradient {
 
 /// A block has one or two warpgroups, and blockIdx.x counts their groups of chunks. blockIdx.y is its share of the
 /// rows.
-template <class T, class Arithmetic, class Activation>
+/// IsWhole promises that dy has TMA.
+template <bool IsWhole, class T, class Arithmetic, class Activation>
 static __global__ void __launch_bounds__(resident_launch_bound<2>, 1)
     weight_gradient_kernel(const __grid_constant__ weight_gradient_problem<T, Arithmetic, Activation> problem) {
 #if HEDDLE_HAS_WGMMA
@@ -140,7 +141,7 @@ static __global__ void __launch_bounds__(resident_launch_bound<2>, 1)
   };
   wait_for_previous_kernel();
   launch_dependents();
-  shared.arrival.start(list, warpgroup, chunks);
+  shared.arrival.start(list, warp, static_cast<int>(blockDim.x) / warp_size);
   __syncthreads();
   if (warpgroup >= chunks) return;
   layer_gradient<Arithmetic> layers[] = {{problem.biases[0], index_t{chunk} * 64, outputs},
@@ -152,8 +153,10 @@ static __global__ void __launch_bounds__(resident_launch_bound<2>, 1)
   const int step = static_cast<int>(gridDim.y);
   const int lead = (stages - 1) * step;
   auto* const factors = reinterpret_cast<float*>(&shared.staging[warp]);
-  typename input_ring::position input_filled, input_taken;
-  typename dy_ring::position dy_filled, dy_taken;
+  typename input_ring::position input_filled;
+  typename input_ring::position input_taken;
+  typename dy_ring::position dy_filled;
+  typename dy_ring::position dy_taken;
   thread::packet<float, 2> own_factors;
   // The warpgroups take turns at the activation, so that it overlaps the other's products.
   const bool takes_turns = chunks > 1;
@@ -200,11 +203,15 @@ static __global__ void __launch_bounds__(resident_launch_bound<2>, 1)
       dy_taken = dy.next(dy_taken);
     }
     if (tile + lead >= row_tiles) continue;
-    dy.prefetch(problem.dy, tile + lead + step, chunk);
-    dy.fill(dy_filled, problem.dy, tile + lead, chunk);
+    if constexpr (IsWhole) {
+      if (warp % 4 == 0 && elect_one()) dy.fill_by_tma(dy_filled, problem.dy, {tile + lead, chunk});
+    } else {
+      dy.prefetch(problem.dy, {tile + lead + step, chunk});
+      dy.fill(dy_filled, problem.dy, {tile + lead, chunk});
+    }
     if (warp == 1 && elect_one()) {
-      inputs[0].fill_by_tma(input_filled, problem.inputs[0], 0, tile + lead);
-      if (last > 0) inputs[1].fill_by_tma(input_filled, problem.inputs[1], 0, tile + lead);
+      inputs[0].fill_by_tma(input_filled, problem.inputs[0], {0, tile + lead});
+      if (last > 0) inputs[1].fill_by_tma(input_filled, problem.inputs[1], {0, tile + lead});
     }
     __syncwarp();
     input_filled = inputs[0].next(input_filled);
@@ -256,7 +263,9 @@ static void weight_gradient(gpu_context& call, weight_gradient_problem<T, Arithm
   problem.row_tiles = static_cast<int>(ceil_div<index_t>(problem.dy.rows(), 64));
   const grid size{ceil_div<index_t>(outputs, 128), warpgroups * warpgroup_size,
                   static_cast<std::size_t>(other_bytes + problem.stages * stage_bytes), false, problem.sums.parts};
-  call.launch(weight_gradient_kernel<T, Arithmetic, Activation>, dependent(call, size), problem);
+  call.launch(problem.dy.has_tma() ? weight_gradient_kernel<true, T, Arithmetic, Activation>
+                                   : weight_gradient_kernel<false, T, Arithmetic, Activation>,
+              dependent(call, size), problem);
   add_up<T>(call, problem.sums);
 }
 

@@ -1,51 +1,66 @@
 #pragma once
 
 #include <heddle/core/cpu_context.cuh>
-#include <heddle/core/numeric.cuh>
-#include <heddle/detail/common/planes.cuh>
-#include <heddle/detail/triangle_update/gated_problem.cuh>
+#include <heddle/detail/triangle_update/scratch.cuh>
+
+// The forward pass on the host. Sums are in double, and the planes have the types that they have on the GPU.
 
 namespace heddle::detail {
 
-/// A row is read whole before any of it is written, so y may be an input.
-template <class Problem>
-void gated_linear_on_host(cpu_context& call, const Problem& problem) {
-  using real = accumulator_t<typename Problem::element>;
-  const index_t width = problem.input.x.columns;
-  const auto normed = call.scratch<double>(width + problem.input_of_gate().x.columns);
-  if (!call.ok()) return;
-  double* gate_normed = normed.get() + (Problem::shares_input ? 0 : width);
-  for (index_t row = problem.rows.first; row < problem.rows.end; ++row) {
-    normalize_on_host(problem.input, row, normed.get());
-    if constexpr (!Problem::shares_input) normalize_on_host(problem.gate_input, row, gate_normed);
-    const auto y = problem.y[row];
-    for (index_t c = 0; c < y.size; ++c) {
-      const double gate = problem.activation(static_cast<real>(project_on_host(problem.gate, c, gate_normed)));
-      double output = apply_mask<double>(project_on_host(problem.value, c, normed.get()) * gate, problem.mask_of(row));
-      if (problem.adds_residual) output += convert<double>(problem.input_of_gate().x[row][c]);
-      y[c] = convert<typename Problem::output_rows::element>(output);
+template <class T>
+double gated_on_host(const projection<T>& value, const double* of_value, const projection<T>& gate,
+                     const double* of_gate, index_t output) {
+  return project_on_host(value, output, of_value) * sigmoid{}(project_on_host(gate, output, of_gate));
+}
+
+template <class Arithmetic, class Tile, class T>
+void run_first_stage(cpu_context& call, const triangle_layers<T>& p, const triangle_planes<Arithmetic>& to) {
+  const auto n = call.scratch<double>(p.channels());
+  const auto layers = p.first_layers();
+  const row_set<operand_t<Arithmetic>> planes[] = {to.factor(0).by_pair(), to.factor(1).by_pair()};
+  for (index_t pair = 0; pair < p.shape.pairs() && call.ok(); ++pair) {
+    normalize_on_host(p.z, pair, n.get());
+    for (int i = 0; i < 2; ++i) {
+      for (index_t h = 0; h < p.hidden(); ++h) {
+        const double value = gated_on_host(layers[i].value, n.get(), layers[i].gate, n.get(), h);
+        planes[i][pair][h] = convert<operand_t<Arithmetic>>(apply_mask<double>(value, p.mask[pair]));
+      }
     }
   }
 }
 
-template <index_t Width, class Problem, std::size_t Count, class Tile>
-void run_gated_stages(cpu_context& call, const cuda::std::array<Problem, Count>& problems, Tile /*tile*/) {
-  for (const Problem& each : problems) gated_linear_on_host(call, each);
+/// The padding is neither read nor written.
+template <class Arithmetic, class T, class O>
+void multiply_planes(cpu_context& call, const plane_factor<T>& left, const plane_factor<T>& right, const planes<O>& to,
+                     void* /*workspace*/, index_t /*per_pass*/ = 0) {
+  for (index_t plane = 0; plane < to.count() && call.ok(); ++plane) {
+    const matrix<const T> a = left.is_transposed ? left.of[plane].transposed() : left.of[plane];
+    const matrix<const T> b = right.is_transposed ? right.of[plane].transposed() : right.of[plane];
+    for (index_t i = 0; i < to.shape.n; ++i) {
+      for (index_t j = 0; j < to.shape.n; ++j) {
+        double sum = 0;
+        for (index_t k = 0; k < to.shape.n; ++k) sum += convert<double>(a(i, k)) * convert<double>(b(j, k));
+        to[plane](i, j) = convert<O>(sum);
+      }
+    }
+  }
 }
 
-template <class Arithmetic, class T, class O>
-void contract_planes(cpu_context& call, direction edges, const planes<T>& a, const planes<T>& b, const planes<O>& o,
-                     void* /*workspace*/) {
-  for (index_t plane = 0; plane < o.count && call.ok(); ++plane) {
-    const auto at = [&](const planes<T>& operand, index_t node, index_t k) {
-      return convert<double>(edges == incoming ? operand[plane](k, node) : operand[plane](node, k));
-    };
-    for (index_t i = 0; i < o.n; ++i) {
-      for (index_t j = 0; j < o.n; ++j) {
-        double sum = 0;
-        for (index_t k = 0; k < o.n; ++k) sum += at(a, i, k) * at(b, j, k);
-        o[plane](i, j) = convert<O>(sum);
-      }
+/// A row is read whole before any of it is written, so y may be z.
+template <class Arithmetic, class Y, class Tile, class T>
+void run_last_stage(cpu_context& call, const triangle_layers<T>& p, const planes<const contraction_t<Arithmetic>>& o,
+                    const argument& /*z*/, const argument& y, const spare_bytes& /*spare*/) {
+  const auto n = call.scratch<double>(p.channels());
+  const auto m = call.scratch<double>(p.hidden());
+  const normed_planes sums(o, p.norm_out);
+  const normed_rows<T> gate_input = p.gate_input();
+  const row_set<Y> to = as_rows<Y>(y);
+  for (index_t pair = 0; pair < p.shape.pairs() && call.ok(); ++pair) {
+    normalize_on_host(gate_input, pair, n.get());
+    normalize_on_host(sums.by_pair, pair, m.get());
+    for (index_t c = 0; c < p.channels(); ++c) {
+      const double residual = p.adds_residual ? convert<double>(p.z.x[pair][c]) : 0;
+      to[pair][c] = convert<Y>(residual + gated_on_host(p.out, m.get(), p.out_gate, n.get(), c));
     }
   }
 }
