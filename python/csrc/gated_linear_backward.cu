@@ -4,7 +4,7 @@ namespace heddle_torch {
 namespace {
 
 /// Gives those of the gradients of x, gamma, beta, w, b, w_gate and b_gate whose bits are set in `wanted`, from the
-/// lowest. A vector's has x's type if the vector has, and else that of the sums.
+/// lowest.
 std::vector<Tensor> gated_linear_backward(const Tensor& x, const optional_tensor& gamma, const optional_tensor& beta,
                                           const Tensor& w, const optional_tensor& b, const Tensor& w_gate,
                                           const optional_tensor& b_gate, const optional_tensor& mask, double eps,
@@ -17,14 +17,7 @@ std::vector<Tensor> gated_linear_backward(const Tensor& x, const optional_tensor
   dispatch({x}, [&](auto on, auto element) {
     using T = decltype(element);
     layers<T> make(x);
-    const auto next = [&](const optional_tensor& of) {
-      const bool is_wanted = wanted % 2 != 0;
-      wanted /= 2;
-      if (!is_wanted) return Tensor();
-      TORCH_CHECK(of, "heddle::gated_linear_backward: an argument that is None has no gradient");
-      const auto type = of->scalar_type() == dtype<T> ? dtype<T> : dtype<heddle::accumulator_t<T>>;
-      return gradients.emplace_back(x.new_empty(of->sizes(), type));
-    };
+    wanted_gradients<T> room(x, wanted, gradients);
     const heddle::detail::gated_arguments<T> given{make.data(x, "x"),
                                                    make.norm(norm, gamma, beta, eps),
                                                    make.linear(w, b),
@@ -33,9 +26,9 @@ std::vector<Tensor> gated_linear_backward(const Tensor& x, const optional_tensor
                                                    make.data(grad, "grad"),
                                                    make.data(value.value_or(Tensor()), "the saved value"),
                                                    make.data(gate.value_or(Tensor()), "the saved gate")};
-    const auto of = [&](const optional_tensor& parameter) { return make.gradient(next(parameter)); };
+    const auto of = [&](const optional_tensor& parameter) { return make.gradient(room.next(parameter)); };
     const heddle::detail::gradient_arguments results{
-        make.data(next(x), "dx"), {of(gamma), of(beta)}, {of(w), of(b)}, {of(w_gate), of(b_gate)}};
+        make.data(room.next(x), "dx"), {of(gamma), of(beta)}, {of(w), of(b)}, {of(w_gate), of(b_gate)}};
     call_in_precision<T>(on, "gated_linear_backward", precision, [&](auto& call, auto arithmetic) {
       heddle::detail::check_and_run<decltype(arithmetic), T, true>(call, given, results, named_activation(activation),
                                                                    heddle::detail::absent{});

@@ -76,6 +76,29 @@ class layers {
   std::vector<Tensor> kept_;
 };
 
+/// Makes the results of a backward pass on x: the gradients of those arguments whose bits are set, from the lowest.
+template <class T>
+class wanted_gradients {
+ public:
+  wanted_gradients(const Tensor& x, index_t bits, std::vector<Tensor>& results)
+      : x_(x), bits_(bits), results_(results) {}
+
+  /// Undefined if it is not wanted. It has x's type if the argument has, and else that of the sums.
+  Tensor next(const optional_tensor& of) {
+    const bool is_wanted = bits_ % 2 != 0;
+    bits_ /= 2;
+    if (!is_wanted) return {};
+    TORCH_CHECK(of, "heddle: an argument that is None has no gradient");
+    const auto type = of->scalar_type() == dtype<T> ? dtype<T> : dtype<heddle::accumulator_t<T>>;
+    return results_.emplace_back(x_.new_empty(of->sizes(), type));
+  }
+
+ private:
+  const Tensor& x_;
+  index_t bits_;
+  std::vector<Tensor>& results_;
+};
+
 /// Calls run(call, Arithmetic{}) with a context of the executor, and throws its failure.
 template <class T, class Executor, class Run>
 void call_in_precision(const Executor& on, const char* name, std::string_view precision, Run run) {

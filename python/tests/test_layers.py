@@ -178,5 +178,5 @@ def test_trains_under_checkpointing_and_hooks_on_saved_tensors(device, use_reent
 def test_a_module_pickled_without_the_newer_options_still_runs():
     module, z = heddle.nn.TriangleUpdate(8, 4, "incoming"), torch.randn(5, 5, 8)
     older = copy.deepcopy(module)
-    del older.add_residual, older.precision
+    del older.add_residual, older.precision, older.recompute
     assert torch.equal(pickle.loads(pickle.dumps(older))(z), module(z))

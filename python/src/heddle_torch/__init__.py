@@ -20,6 +20,7 @@ from ._mixture import (
 )
 from ._softmax import log_softmax, logsumexp, softmax
 from ._sparse import gcn_aggregate, sddmm, spmm, spmm_extreme
+from ._swap import swap_triangle_updates
 from ._triangle_update import triangle_update
 
 __all__ = [
@@ -57,6 +58,7 @@ __all__ = [
     "softmax",
     "spmm",
     "spmm_extreme",
+    "swap_triangle_updates",
     "synchronize",
     "triangle_update",
     "triangular_solve",

@@ -89,6 +89,12 @@ class Derivatives:
         pairs = [(name, item) for name, each in arguments.items() for item in (each if name in self.lists else [each])]
         return [name for name, _ in pairs], [item for _, item in pairs]
 
+    def _keys(self, names: Sequence[str]) -> Sequence[str]:
+        """What a gradient rule calls each item: its name, with its index if it is in a list."""
+        if not self.lists:
+            return names
+        return [f"{name}[{at - names.index(name)}]" if name in self.lists else name for at, name in enumerate(names)]
+
     def _call(self, names: Sequence[str], items: Iterable[Any], result: Any = None) -> Call:
         if not self.lists:
             return Call(self.op, dict(zip(names, items, strict=True)), result)
@@ -106,7 +112,7 @@ class Derivatives:
                 result = self.op(*arguments)
 
         ctx.names = names
-        ctx.needs = {name for name, need in zip(names, ctx.needs_input_grad[1:], strict=True) if need}
+        ctx.needs = {key for key, need in zip(self._keys(names), ctx.needs_input_grad[1:], strict=True) if need}
         saves = self.saves.union(*(more for name, more in self.saves_for.items() if name in ctx.needs))
         ctx.items = kept = list(items)
         ctx.saved_places = places = []
@@ -142,9 +148,11 @@ class Derivatives:
                 of_places = dict(zip(places, self._recompute(names, items, call.result, places, grads), strict=True))
                 return None, *map(of_places.get, range(len(names)))
 
+        keys = self._keys(names)
+
         def of(place: int) -> Tensor | None:
-            if found and names[place] in found:
-                return found[names[place]]
+            if found and keys[place] in found:
+                return found[keys[place]]
             return _missing_gradient(some_grad, ctx.items[place], f"{self.op._opname}'s {names[place]}")
 
         return None, *[of(place) if need else None for place, need in enumerate(needs)]

@@ -79,6 +79,12 @@ def autocast_types(x: Tensor, narrow: torch.dtype) -> tuple[torch.dtype, str]:
     return narrow, ""
 
 
+def empty_gradients(x: Tensor, arguments: list[Tensor]) -> list[Tensor]:
+    """What a fused backward pass on x gives for those arguments."""
+    sums = torch.promote_types(x.dtype, torch.float32)
+    return [each.new_empty(each.shape, dtype=each.dtype if each.dtype == x.dtype else sums) for each in arguments]
+
+
 def _composed(x: Tensor, mask: Tensor | None, activation: str, norm: Layer, value: Layer, gate: Layer) -> Tensor:
     n = norm(without_masked_nan(x, mask))
     return times_mask(value(n) * _ACTIVATIONS[activation](gate(n)), mask)
@@ -103,8 +109,7 @@ def _gradient(call: Call, grad: Tensor) -> dict[str, Tensor | None] | None:
 
 def _empty_gradients(call: Call) -> list[Tensor]:
     given = [call.arguments[name] for bit, name in enumerate(_DIFFERENTIABLE) if call.wanted >> bit & 1]
-    sums = torch.promote_types(call.x.dtype, torch.float32)
-    return [each.new_empty(each.shape, dtype=each.dtype if each.dtype == call.x.dtype else sums) for each in given]
+    return empty_gradients(call.x, given)
 
 
 def _empty(call: Call) -> Tensor:

@@ -70,13 +70,13 @@ class Linear(NamedTuple):
 
 def read_norm(layer: Any, x: Tensor) -> Norm | None:
     """The norm's parameters for data of x's type, or None if it has to be called."""
-    if layer is None or _runs_as(layer, nn.Identity):
+    if layer is None or runs_as(layer, nn.Identity):
         return Norm("none")
     if isinstance(layer, RMSNormWeights):
         norm = Norm("rms", layer.weight, None, layer.eps)
-    elif _runs_as(layer, nn.LayerNorm) and len(layer.normalized_shape) == 1:
+    elif runs_as(layer, nn.LayerNorm) and len(layer.normalized_shape) == 1:
         norm = Norm("layer", _weight_or_ones(layer, x), layer.bias, layer.eps)
-    elif _runs_as(layer, nn.RMSNorm) and len(layer.normalized_shape) == 1:
+    elif runs_as(layer, nn.RMSNorm) and len(layer.normalized_shape) == 1:
         eps = torch.finfo(torch.promote_types(x.dtype, torch.float32)).eps if layer.eps is None else layer.eps
         norm = Norm("rms", _weight_or_ones(layer, x), None, eps)
     elif _is_callable(layer):
@@ -92,7 +92,7 @@ def read_norm(layer: Any, x: Tensor) -> Norm | None:
 
 def read_linear(layer: Any) -> Linear | None:
     """The layer's parameters, or None if it has to be called."""
-    if _is_callable(layer) and not _runs_as(layer, nn.Linear):
+    if _is_callable(layer) and not runs_as(layer, nn.Linear):
         return None
     if isinstance(layer, Tensor):
         linear = Linear(layer)
@@ -147,7 +147,7 @@ def _has_forward_of(layer: Any, kind: type[nn.Module]) -> bool:
     )
 
 
-def _runs_as(layer: Any, kind: type[nn.Module]) -> bool:
+def runs_as(layer: Any, kind: type[nn.Module]) -> bool:
     """Whether calling the layer runs that class's `forward` and nothing else. A parametrisation passes."""
     return _has_forward_of(layer, kind) and not (
         layer._forward_hooks

@@ -33,6 +33,7 @@ def register(
     Args:
         empty: Gives empty, contiguous tensors of the results' shapes and types, for `torch.compile`.
         gradient: Given the first result's gradient too, gives those of the arguments in `call.needs`, by name.
+            A tensor in a list is named like "weights[2]".
         tangent: Given the arguments' tangents too, by name, gives the first result's.
         plain: Gives the floating-point results by differentiable operators. It stands in for a rule above that is
             absent or returns None. A derivative that no rule gives raises when it is asked for.

@@ -1,5 +1,6 @@
 """AlphaFold's triangle multiplicative update."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
@@ -9,7 +10,16 @@ from torch import Tensor
 from ._batching import batched_in
 from ._call import Call
 from ._casting import cast
-from ._gated_linear import Precision, autocast_types, mask_for, operands_of, times_mask, without_masked_nan
+from ._derivatives import is_differentiated_or_batched
+from ._gated_linear import (
+    Precision,
+    autocast_types,
+    empty_gradients,
+    mask_for,
+    operands_of,
+    times_mask,
+    without_masked_nan,
+)
 from ._layers import Layer, Linear, Norm, read_linear, read_norm, unfused, unit_weight
 from ._operator import empty_like, register
 
@@ -26,11 +36,15 @@ def triangle_update(
     gate_on_raw_input: bool = False,
     add_residual: bool = False,
     precision: Precision | None = None,
+    recompute: bool = True,
 ) -> Tensor:
     """The update of z, which is [..., n, n, channels], or with `add_residual` their sum. `mask` is [..., n, n].
 
     `layers` has, as attributes or keys, the norms `norm_in` and `norm_out`, and the linear layers `a`, `a_gate`, `b`,
     `b_gate`, `out` and `out_gate`. They and `precision` are as in `gated_linear`.
+
+    The backward pass works out a, b and their contraction again. With `recompute=False` those are kept for it, which
+    takes three tensors of [..., n, n, hidden], and is faster.
     """
     if direction not in ("incoming", "outgoing"):
         raise ValueError(f"the direction is {direction!r} but must be 'incoming' or 'outgoing'")
@@ -47,7 +61,7 @@ def triangle_update(
         for place, each in enumerate(read)
     ]
     norm_in, norm_out = read[_NORM_IN], read[_NORM_OUT]
-    return triangle_update_op(
+    arguments = (
         z,
         weights,
         [each.bias for each in read if each.bias is not None],
@@ -62,6 +76,10 @@ def triangle_update(
         add_residual,
         precision or "",
     )
+    trains = torch.is_grad_enabled() and any(each.requires_grad for each in (z, *arguments[1], *arguments[2]))
+    if recompute or not trains or torch._C._are_functorch_transforms_active():
+        return triangle_update_op(*arguments)
+    return _saving_op(*arguments)[0]
 
 
 def _composed(
@@ -92,14 +110,57 @@ def _plain(call: Call) -> Tensor:
     return y.to(call.z.dtype)
 
 
-def _autocast(call: Call, device: str) -> Tensor:
+def _differentiable(call: Call) -> dict[str, Tensor]:
+    """In the order of the bits of `wanted`."""
+    lists = {f"{name}[{at}]": each for name in ("weights", "biases") for at, each in enumerate(call.arguments[name])}
+    return {"z": call.z, **lists}
+
+
+def _gradient(call: Call, grad: Tensor) -> dict[str, Tensor | None] | None:
+    """The fused backward pass, which itself has no derivatives, no batching rule and no gradient for the mask."""
+    if "mask" in call.needs or is_differentiated_or_batched(grad):
+        return None
+    bits = {key: 1 << bit for bit, key in enumerate(_differentiable(call)) if key in call.needs}
+    saved = call.result[1] if call.result else None
+    return dict(zip(bits, _backward_op(*call.arguments.values(), grad, saved, sum(bits.values())), strict=True))
+
+
+def _empty_gradients(call: Call) -> list[Tensor]:
+    given = _differentiable(call).values()
+    return empty_gradients(call.z, [each for bit, each in enumerate(given) if call.wanted >> bit & 1])
+
+
+def _empty_with_planes(call: Call) -> tuple[Tensor, Tensor]:
+    z, operands = call.z, operands_of(call, call.z) or call.z.dtype
+    order = (z.shape[-2] + 7) // 8 * 8
+    sums = torch.float32 if operands == torch.float16 else operands
+    size = math.prod(z.shape[:-3]) * call.weights[1].shape[0] * order * order * (2 * operands.itemsize + sums.itemsize)
+    return z.new_empty(z.shape), z.new_empty(size, dtype=torch.uint8)
+
+
+def _autocast(call: Call, device: str) -> Any:
     narrow = torch.get_autocast_dtype(device)
     dtype, precision = autocast_types(call.z, narrow)
     weights = [each if place in _NORMS else cast(each, dtype) for place, each in enumerate(call.weights)]
     y = call.run(z=cast(call.z, dtype), weights=weights, precision=precision)
-    return cast(y, torch.promote_types(call.z.dtype, narrow) if call.add_residual else narrow)
+    of_y = torch.promote_types(call.z.dtype, narrow) if call.add_residual else narrow
+    return (cast(y[0], of_y), y[1]) if isinstance(y, tuple) else cast(y, of_y)
 
 
 triangle_update_op = register(
-    "triangle_update", empty=empty_like("z"), plain=_plain, batch=batched_in("z", "mask"), autocast=_autocast
+    "triangle_update",
+    empty=empty_like("z"),
+    gradient=_gradient,
+    plain=_plain,
+    batch=batched_in("z", "mask"),
+    autocast=_autocast,
 )
+_saving_op = register(
+    "triangle_update_saving",
+    empty=_empty_with_planes,
+    gradient=_gradient,
+    plain=_plain,
+    saves=["later results"],
+    autocast=_autocast,
+)
+_backward_op = register("triangle_update_backward", empty=_empty_gradients)

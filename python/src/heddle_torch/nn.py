@@ -99,6 +99,7 @@ class TriangleUpdate(nn.Module):
     # For modules that were pickled without these.
     add_residual = False
     precision: Precision | None = None
+    recompute = True
 
     def __init__(
         self,
@@ -110,12 +111,14 @@ class TriangleUpdate(nn.Module):
         gate_on_raw_input: bool = False,
         add_residual: bool = False,
         precision: Precision | None = None,
+        recompute: bool = True,
     ) -> None:
         super().__init__()
         self.direction = direction
         self.gate_on_raw_input = gate_on_raw_input
         self.add_residual = add_residual
         self.precision = precision
+        self.recompute = recompute
         self.norm_in = nn.LayerNorm(channels)
         self.a = nn.Linear(channels, hidden, bias)
         self.a_gate = nn.Linear(channels, hidden, bias)
@@ -134,4 +137,5 @@ class TriangleUpdate(nn.Module):
             gate_on_raw_input=self.gate_on_raw_input,
             add_residual=self.add_residual,
             precision=self.precision,
+            recompute=self.recompute,
         )
