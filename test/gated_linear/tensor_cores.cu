@@ -123,11 +123,20 @@ HEDDLE_GPU_TEST("gated_linear keeps the weights of narrow layers on chip", "[gat
 HEDDLE_TYPED_TEST("gated_linear takes each way through the main loop", "[gated_linear]", bfloat16, float) {
   // Weights that stay in shared memory; rows that do, in clusters, with an odd number of tiles; rows that are read
   // twice; rows that are copied first; a split depth.
-  for (const shape& sizes :
-       {shape{17000, 24, 136}, {17000, 136, 256}, {8900, 200, 130}, {17000, 648, 3}, {390, 650, 270}, {3, 2050, 130}}) {
+  for (const shape& sizes : {shape{17000, 24, 136},
+                             {17000, 136, 256},
+                             {8900, 200, 130},
+                             {17000, 648, 3},
+                             {390, 650, 270},
+                             {3, 2048, 130},
+                             {70, 2050, 130}}) {
     if (!is_gpu<Executor> && sizes[0] > 1000) continue;
     check_many_rows<T>(on, storage::packed, sizes);
   }
+}
+
+HEDDLE_TYPED_TEST("gated_linear takes few rows with awkward weights", "[gated_linear]", half, float, double) {
+  check_gated_shapes<gated_problem<T>>(on, {{1, 257, 257}, {23, 2051, 9}, {32, 31, 130}, {201, 3, 1}});
 }
 
 HEDDLE_TEST("gated_linear rounds float to TF32 or bf16 on request", "[gated_linear]") {

@@ -58,6 +58,19 @@ HEDDLE_TYPED_TEST("triangle_update runs in place without a batch axis", "[triang
   }
 }
 
+HEDDLE_TYPED_TEST("triangle_update reads channels that lie apart into contiguous ones", "[triangle_update]", float,
+                  bfloat16) {
+  trial t(on);
+  triangle_problem<T> p(t, {2, 9, 24, 16});
+  const auto planes = t.input<T, 4>("z by channel", t.uniform({24, 2, 9, 9}));
+  const auto z = heddle::strided_view(planes.data_handle(), {2, 9, 9, 24}, {81, 9, 1, 162});
+  heddle::triangle_update(on, heddle::incoming, z, p.weights.argument(), p.y, heddle::add_residual);
+  const tensor given = t.given(planes);
+  const tensor rows = tabulate({2, 9, 9, 24}, [&](index_t at) { return given[at % 24 * 162 + at / 24]; });
+  CHECK(t.matches(p.y, reference::triangle_update(rows, p.weights.given(t), {false, false, {}, true},
+                                                  reference::arithmetic_of<T>)));
+}
+
 HEDDLE_TEST("triangle_update takes a static extent and a user's struct of weights", "[triangle_update]") {
   trial t(on);
   const triangle_problem<float> p(t, {2, 9, 16, 8});
