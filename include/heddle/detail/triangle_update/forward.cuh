@@ -8,9 +8,8 @@ namespace heddle::detail {
 /// Kernels read rows that are not contiguous slowly, and would do so three times. Such a z is copied to y if that
 /// helps, and the update then runs in place. Returns the view that holds z.
 template <class Y, class Context, class T>
-static const argument& with_contiguous_rows([[maybe_unused]] Context& call,
-                                            [[maybe_unused]] const triangle_layers<T>& p, const argument& z,
-                                            [[maybe_unused]] const argument& y) {
+static argument with_contiguous_rows([[maybe_unused]] Context& call, [[maybe_unused]] const triangle_layers<T>& p,
+                                     const argument& z, [[maybe_unused]] const argument& y) {
   if constexpr (std::is_same_v<Context, gpu_context> && std::is_same_v<T, Y>) {
     if (p.z.x.stride != 1 && as_rows<T>(y).stride == 1) {
       copy_operand(call, row_copy<T, T>{{p.z.x, {}}, as_rows<T>(y)});
@@ -27,7 +26,7 @@ static void run_triangle_update(Context& call, triangle_layers<T> p, const argum
   const index_t bytes = triangle_scratch_bytes<T, Arithmetic>(p.shape, p.channels(), p.hidden());
   const auto block = call.template scratch<char>(bytes);
   if (!call.ok()) return;
-  const argument& z = with_contiguous_rows<Y>(call, p, given_z, y);
+  const argument z = with_contiguous_rows<Y>(call, p, given_z, y);
   p.z.x = as_rows<const T>(z);
   char* const own = block.get() + cublas_workspace_for(p.shape.n);
   const triangle_planes<Arithmetic> planes(saved != nullptr ? saved : own, p.shape, p.hidden(), saved != nullptr);
