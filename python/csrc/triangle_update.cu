@@ -20,7 +20,9 @@ std::tuple<Tensor, Tensor> run_triangle(const Tensor& z, const triangle_paramete
         const auto padded = given.z.extents.with(-2, heddle::detail::round_up<index_t>(z.size(-2), 8));
         const index_t bytes =
             heddle::detail::triangle_saved_bytes<decltype(arithmetic)>(padded, given.a.weight.extents[0]);
-        saved = z.new_empty({bytes}, at::kByte);
+        // An operator's results must not depend on what their memory held.
+        const bool writes_all = z.is_cuda() && z.numel() > 0 && !heddle::detail::planes_of(given.z.extents).is_small();
+        saved = writes_all ? z.new_empty({bytes}, at::kByte) : z.new_zeros({bytes}, at::kByte);
         given.saved = erased_planes(saved);
       }
       heddle::detail::check_and_run<decltype(arithmetic), T>(call, given, heddle::detail::absent{});

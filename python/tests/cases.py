@@ -328,10 +328,10 @@ def gated_layer(ours, theirs, activation, **options):
     return Case(make, fused, unfused, (0, 1, 3, 4, 5), autocast="narrow")
 
 
-def triangle(z, gamma, w, w_out, mask):
+def triangle(z, gamma, w, w_out, mask, **options):
     layers = {"norm_in": heddle.LayerNormWeights(gamma, gamma), "norm_out": heddle.RMSNormWeights(None, 1e-1)}
     layers |= {"a": w, "a_gate": w, "b": w_out, "b_gate": (w, gamma), "out": w_out, "out_gate": w}
-    return heddle.triangle_update(z, layers, "outgoing", mask)
+    return heddle.triangle_update(z, layers, "outgoing", mask, **options)
 
 
 def plain_triangle(z, gamma, w, w_out, mask):
@@ -366,6 +366,14 @@ LAYERS = {
         triangle,
         plain_triangle,
         (0, 1, 2, 3, 4),
+        autocast="narrow",
+    ),
+    # Without the mask's gradient, it takes the library's own backward pass.
+    "triangle_update_saving": Case(
+        lambda: (normal(2, 1, 3, 3, 8), normal(8), normal(8, 8) / 3, normal(8, 8) / 3, normal(3, 3).sigmoid()),
+        lambda *given: triangle(*given, recompute=False),
+        plain_triangle,
+        (0, 1, 2, 3),
         autocast="narrow",
     ),
 }
