@@ -72,7 +72,7 @@ class tile_source {
     }
   }
 
-  /// The matrix of another source, from copies of its tiles in global memory, which pipeline::pack has made. They lie
+  /// The matrix of another source, from copies of its tiles in global memory, which tile_copy has made. They lie
   /// in the order of their rows, and then of their steps. A pipeline of that Tile takes each in one plain copy, however
   /// awkward the original was to read or to convert.
   template <class Other, class Tile>
@@ -119,6 +119,8 @@ class tile_source {
  private:
   template <class Tile>
   friend class pipeline;
+  template <class Tile>
+  friend class tile_copy;
   template <class Other>
   friend class tile_source;
 

@@ -16,7 +16,7 @@ static __global__ void __launch_bounds__(pack_threads)
   wait_for_previous_kernel();
   launch_dependents();
   for (index_t i = blockIdx.x; i < count; i += gridDim.x) {
-    block::pipeline<Tile>::pack(tiles[i], source, {static_cast<int>(i / steps), static_cast<int>(i % steps)});
+    block::tile_copy<Tile>::by_block(tiles[i], source, {static_cast<int>(i / steps), static_cast<int>(i % steps)});
   }
 }
 

@@ -146,7 +146,7 @@ class resident_weights {
         if constexpr (is_copied<decltype(source)>) {
           if ((slot * steps + step) % (warps / 4) == warp / 4) own.fill(at, source, {row_tile, step});
         } else {
-          ring::pack(tiles[step], source, {row_tile, step});
+          block::tile_copy<Tile>::by_block(tiles[step], source, {row_tile, step});
         }
       }
     });
