@@ -87,6 +87,48 @@ struct distance_problem : problem {
       batch * points * points, [this](index_t position) { return reference(position); }, /*samples=*/16384);
 };
 
+/// The Euclidean distances from one set to another, and then the gradient of the first set.
+struct distance_gradient_problem : problem {
+  distance_gradient_problem(index_t points, index_t dimensions)
+      : problem(concatenate("float ", points, "x", dimensions, " against another; forward and the gradient of p")),
+        points(points),
+        dimensions(dimensions) {}
+
+  void run(heddle::gpu on) const {
+    const auto these = heddle::view(p.data, points, dimensions);
+    const auto those = heddle::view(q.data, points, dimensions);
+    const auto distances = heddle::view(d, points, points);
+    heddle::pairwise_distance(on, these, those, distances);
+    heddle::pairwise_distance_backward(on, these, those, distances, heddle::view(dd.data, points, points),
+                                       heddle::view(dp, points, dimensions), heddle::not_wanted);
+  }
+
+  double gap(index_t i, index_t j, index_t k) const { return p[i * dimensions + k] - q[j * dimensions + k]; }
+
+  double distance(index_t i, index_t j) const {
+    double sum = 0;
+    for (index_t k = 0; k < dimensions; ++k) sum += gap(i, j, k) * gap(i, j, k);
+    return std::sqrt(sum);
+  }
+
+  expectation gradient(index_t position) const {
+    const index_t i = position / dimensions;
+    double sum = 0;
+    for (index_t j = 0; j < points; ++j) sum += dd[i * points + j] * gap(i, j, position % dimensions) / distance(i, j);
+    return near(position, sum, 1e-4);
+  }
+
+  index_t points;
+  index_t dimensions;
+  input<float> p = add_random<float>(points * dimensions);
+  input<float> q = add_random<float>(points * dimensions);
+  input<float> dd = add_random<float>(points * points);
+  float* d = add_sampled_output<float>(
+      points * points, [this](index_t at) { return near(at, distance(at / points, at % points), 1e-5); });
+  float* dp = add_sampled_output<float>(
+      points * dimensions, [this](index_t position) { return gradient(position); }, /*samples=*/128);
+};
+
 template <class Metric, class... Shape>
 auto add_distances(suite& all, const std::string& name, Shape... shape) {
   workload<distance_problem<Metric>> row(all, "pairwise_distance/" + name, shape...);
@@ -123,6 +165,8 @@ void add_pairwise_distance(suite& all) {
   add_wide(all, "d128_few_clusters", {0, 32, 0.01f, "; 32 tight clusters"});
   add_wide(all, "d128_duplicates", {0, 4, 0, "; 4 distinct points"});
   add_distances<heddle::manhattan>(all, "manhattan", leading{8192, 2}, 64, against::another);
+  const workload<distance_gradient_problem> wide(all, "pairwise_distance/backward", leading{4096, 2}, 128);
+  const workload<distance_gradient_problem> narrow(all, "pairwise_distance/backward_3d", leading{8192, 2}, 3);
 }
 
 }  // namespace bench

@@ -44,6 +44,7 @@ constexpr figures table[] = {
     {"pairwise_distance/large", 329, "torch.compile", 411},
     {"pairwise_distance/d128", 329, "torch.cdist", 3469},
     {"pairwise_distance/manhattan", 256, "torch.cdist", 84347},
+    {"pairwise_distance/backward", 0, "torch.cdist", 701},
     {"gated_linear/c128", 267, "torch.compile", 1295},
     {"gated_linear/c384", 294, "torch.compile", 1112},
     {"gated_linear/c100", 26, "eager PyTorch", 419},

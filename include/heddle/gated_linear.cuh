@@ -95,7 +95,7 @@ static detail::result_t<Options...> gated_linear_backward(const Executor& on, co
   const auto given = erase_gated_arguments(x, norm, value, gating, "dy", dy, options...);
   static_assert(goes_with<value_t<DY>, T> && rank_of<DY> == rank_of<X>,
                 "heddle::gated_linear_backward: dy must be a view of x's rank and type (or float, for 16 bits)");
-  static_assert(is_absent<DX> || (is_writable<DX> && is_absent_or_like<DX, X>),
+  static_assert(takes_gradient_of<DX, X>,
                 "heddle::gated_linear_backward: dx must be a writable view of x's rank and type, or not_wanted");
   static_assert(
       is_gradient_of<DNorm, Norm> && is_gradient_of<DLinear, linear<Linear...>> && is_gradient_of<DGate, gate<Gate...>>,

@@ -9,6 +9,7 @@
 #include <heddle/detail/common/reducers.cuh>
 #include <heddle/detail/pairwise_distance/launch.cuh>
 #include <heddle/functors/metric.cuh>
+#include <heddle/functors/pairs.cuh>
 #include <heddle/functors/periodic_box.cuh>
 #include <heddle/functors/reducer.cuh>
 #include <heddle/thread/logsumexp.cuh>
@@ -71,15 +72,56 @@ static detail::result_t<Options...> pairwise_distance(const Executor& on, const 
   return conclude<Options...>(call.outcome());
 }
 
+/// The gradients of p and q, from the distances `d` that pairwise_distance wrote and their gradient `dd`. Either
+/// gradient may be `not_wanted`. It takes any built-in metric but `hamming`, and no tile. Near points lose no accuracy,
+/// and where a distance has a corner, as between equal points, the pair adds nothing.
+///
+/// With more than 64 dimensions, scratch may also hold an accumulator for each pair.
+template <class Executor, class P, class Q, class D, class Dd, class Dp, class Dq, class... Options>
+static detail::result_t<Options...> pairwise_distance_backward(const Executor& on, const P& p, const Q& q, const D& d,
+                                                               const Dd& dd, const Dp& dp, const Dq& dq,
+                                                               const Options&... options) {
+  using namespace detail;
+  allow_options<any_metric>(options...);
+  context_t<Executor> call(on, "pairwise_distance_backward");
+  const auto in = check_pairs(call, p, q, options...);
+  constexpr bool metric_fits = is_differentiable<decltype(in.metric)>;
+  static_assert(metric_fits, "heddle::pairwise_distance_backward: the metric must be a built-in one, and not hamming");
+  static_assert(
+      goes_with<value_t<D>, value_t<P>> && rank_of<D> == rank_of<P> && !is_absent<Dd> && is_absent_or_like<Dd, D>,
+      "heddle::pairwise_distance_backward: d and dd must be views of p's rank and type (or both of float, "
+      "for 16 bits)");
+  static_assert(takes_gradient_of<Dp, P> && takes_gradient_of<Dq, Q>,
+                "heddle::pairwise_distance_backward: dp and dq must be writable views of p's rank and type, or "
+                "not_wanted");
+  const argument distances("d", d);
+  const argument given("dd", dd);
+  const argument of_p("dp", dp);
+  const argument of_q("dq", dq);
+  call.require_shape(distances, in.p.extents.with(-1, in.q.extents[-2]), in.p, " and ", in.q);
+  call.require_shape(given, distances.extents, distances);
+  call.require_shape(of_p, in.p.extents, in.p);
+  call.require_shape(of_q, in.q.extents, in.q);
+
+  if constexpr (metric_fits) {
+    if (call.admit({in.p, in.q, distances, given}, {of_p, of_q}) && (of_p.has_elements() || of_q.has_elements())) {
+      run_pairwise_distance_backward(call, in, as_matrices<const value_t<D>>(distances),
+                                     as_matrices<const value_t<D>>(given), of_p, of_q);
+    }
+  }
+  return conclude<Options...>(call.outcome());
+}
+
 /// y[..., i] = the sum over j of `term` of each pair, without storing the distances. y may hold 32- or 64-bit integers.
 ///
-/// The option `reduce{f}` takes the place of the sum: any that spmm takes, or `log_sum_exp{}`.
+/// The option `reduce{f}` takes the place of the sum: any that spmm takes, or `log_sum_exp{}`. `where{f}` and
+/// `exclude_self` leave pairs out.
 template <class Executor, class P, class Q, class Term, class Y, class... Options>
 static detail::result_t<Options...> pairwise_reduce(const Executor& on, const P& p, const Q& q, const Term& term,
                                                     const Y& y, const Options&... options) {
   using namespace detail;
   using Out = value_t<Y>;
-  allow_options<any_metric, reduce<absent>, any_tile>(options...);
+  allow_options<any_metric, reduce<absent>, where<absent>, exclude_self_t, any_tile>(options...);
   context_t<Executor> call(on, "pairwise_reduce");
   const auto in = check_pairs(call, p, q, options...);
   static_assert(is_writable<Y> && (goes_with<Out, value_t<P>> || is_index<Out>) && rank_of<Y> == rank_of < P > -1,
@@ -94,16 +136,21 @@ static detail::result_t<Options...> pairwise_reduce(const Executor& on, const P&
   static_assert(reduce_fits,
                 "heddle::pairwise_reduce: reduce takes sum, mean, maximum, minimum, log_sum_exp, or a function that "
                 "must take (Real a, Real b)" HEDDLE_ON_THE_EXECUTOR);
+  constexpr bool where_fits = is_valid_where<Executor, P, Options...>;
+  static_assert(where_fits,
+                "heddle::pairwise_reduce: where's function must take (index_t i, index_t j), or with leading axes "
+                "(index_t b, index_t i, index_t j)" HEDDLE_ON_THE_EXECUTOR);
   const argument out("y", y);
   call.require_shape(out, in.p.extents.without(-1), in.p);
 
-  if constexpr (term_fits && reduce_fits) {
+  if constexpr (term_fits && reduce_fits && where_fits) {
     if (call.admit({in.p, in.q}, {out}) && out.has_elements()) {
+      const auto filter = find_filter<P>(options...);
       const auto reducer = make_pair_reducer<Out, accumulator_t<value_t<P>>, std::is_same_v<Executor, gpu>>(
           value_or(find_option<reduce<absent>>(options...), reduce{sum{}}));
       with_point_pairs(call, in, [&](const auto& pairs) {
         run_pairwise_reduce<static_last_extent<P>>(call, pairs, as_elements<Out>(out),
-                                                   pair_function<Term, (rank_of<P> > 2)>{term}, reducer,
+                                                   pair_function<Term, (rank_of<P> > 2)>{term}, filter, reducer,
                                                    find_option<any_tile>(options...));
       });
     }
@@ -114,12 +161,14 @@ static detail::result_t<Options...> pairwise_reduce(const Executor& on, const P&
 /// For each p[..., i], the nearest points of q, in order, without storing the other distances. `distances` and
 /// `indices` are [..., n, count], with a count of at most 32. Ties go to the lower index. A NaN is never near, and a
 /// place that no point fills gets infinity and -1.
+///
+/// `where{f}` and `exclude_self` leave pairs out. `largest` takes the greatest values, and fills with -infinity.
 template <class Executor, class P, class Q, class D, class Indices, class... Options>
 static detail::result_t<Options...> nearest_neighbors(const Executor& on, const P& p, const Q& q, const D& distances,
                                                       const Indices& indices, const Options&... options) {
   using namespace detail;
   using Index = value_t<Indices>;
-  allow_options<any_metric, any_tile>(options...);
+  allow_options<any_metric, where<absent>, exclude_self_t, ranking, any_tile>(options...);
   context_t<Executor> call(on, "nearest_neighbors");
   const auto in = check_pairs(call, p, q, options...);
   static_assert(is_writable<D> && goes_with<value_t<D>, value_t<P>> && rank_of<D> == rank_of<P>,
@@ -128,6 +177,10 @@ static detail::result_t<Options...> nearest_neighbors(const Executor& on, const 
   static_assert(
       is_writable<Indices> && is_index<Index> && rank_of<Indices> == rank_of<P>,
       "heddle::nearest_neighbors: indices must be a writable view of signed 32- or 64-bit integers, of p's rank");
+  constexpr bool where_fits = is_valid_where<Executor, P, Options...>;
+  static_assert(where_fits,
+                "heddle::nearest_neighbors: where's function must take (index_t i, index_t j), or with leading axes "
+                "(index_t b, index_t i, index_t j)" HEDDLE_ON_THE_EXECUTOR);
   const argument near("distances", distances);
   const argument which("indices", indices);
   call.require_shape(near, in.p.extents.with(-1, near.extents[-1]), in.p);
@@ -135,11 +188,15 @@ static detail::result_t<Options...> nearest_neighbors(const Executor& on, const 
   call.require(near.extents[-1] <= warp_size, near, " asks for more than 32 neighbours");
   call.require(in.q.extents[-2] <= std::numeric_limits<Index>::max(), which, " needs 64-bit integers for ", in.q);
 
-  if (call.admit({in.p, in.q}, {near, which}) && near.has_elements()) {
-    with_point_pairs(call, in, [&](const auto& pairs) {
-      run_nearest_neighbors<static_last_extent<P>>(call, pairs, as_rows<value_t<D>>(near), as_rows<Index>(which),
-                                                   find_option<any_tile>(options...));
-    });
+  if constexpr (where_fits) {
+    if (call.admit({in.p, in.q}, {near, which}) && near.has_elements()) {
+      const auto filter = find_filter<P>(options...);
+      const ranking order = value_or(find_option<ranking>(options...), ranking::least_first);
+      with_point_pairs(call, in, [&](const auto& pairs) {
+        run_nearest_neighbors<static_last_extent<P>>(call, pairs, as_rows<value_t<D>>(near), as_rows<Index>(which),
+                                                     filter, order, find_option<any_tile>(options...));
+      });
+    }
   }
   return conclude<Options...>(call.outcome());
 }

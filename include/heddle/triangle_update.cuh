@@ -173,7 +173,7 @@ static detail::result_t<Options...> triangle_update_backward(const Executor& on,
   const auto given = erase_triangle_arguments(edges, z, weights, "dy", dy, options...);
   static_assert(!is_absent<DY> && is_absent_or_like<DY, Z>,
                 "heddle::triangle_update_backward: dy must be a view of z's rank and type");
-  static_assert(is_absent<DZ> || (is_writable<DZ> && is_absent_or_like<DZ, Z>),
+  static_assert(takes_gradient_of<DZ, Z>,
                 "heddle::triangle_update_backward: dz must be a writable view of z's rank and type, or not_wanted");
 
   context_t<Executor> call(on, "triangle_update_backward");

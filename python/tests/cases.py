@@ -3,6 +3,7 @@
 A row here gets every check of values, layouts, derivatives, transforms, autocast, compilation and CUDA graphs.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -302,6 +303,14 @@ DISTANCES = {
     "neighbors": neighbors(plain.distances),
     "neighbors_by_cosine": neighbors(plain.cosine_distances, "cosine"),
     "neighbors_in_a_box": neighbors(partial(plain.periodic_distances, edges=EDGES), box=EDGES),
+    "greatest_products": two_sets(
+        lambda p, q: heddle.nearest_neighbors(p, q, 3, "inner_product", largest=True)[0],
+        lambda p, q: (p @ q.mT).topk(3).values,
+    ),
+    "neighbors_but_self": neighbors(
+        lambda p, q: plain.distances(p, q).masked_fill(torch.eye(4, 5, dtype=torch.bool, device=p.device), math.inf),
+        exclude_self=True,
+    ),
     "pairwise_logsumexp": Case(
         lambda: (normal(4, 3), normal(5, 3), normal(2, 5)),
         lambda p, q, bias: heddle.pairwise_logsumexp(p, q, 0.3, bias),

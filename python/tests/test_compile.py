@@ -19,6 +19,16 @@ def in_both_directions(case):
         y.backward(torch.ones_like(y))
 
 
+def for_second_derivatives():
+    p = torch.randn(4, 3, requires_grad=True)
+    torch.autograd.grad(heddle.pairwise_distance(p, p).sum(), p, create_graph=True)
+
+
+def as_leaf(x, has_gradient):
+    """An argument without its history, which the backward pass that made the call has used up."""
+    return x.detach().requires_grad_(has_gradient and x.requires_grad) if isinstance(x, torch.Tensor) else x
+
+
 def opcheck(op, arguments):
     assert set(torch.library.opcheck(op, arguments).values()) == {"SUCCESS"}
 
@@ -34,11 +44,12 @@ def test_opcheck(device, name):
 
 def test_opcheck_of_all_other_operators(device):
     forward = calls_of(lambda: [case.ours(*case.make()) for case in CASES.values()])
-    every = calls_of(lambda: [on_integers(), *map(in_both_directions, CASES.values())])
+    every = calls_of(lambda: [on_integers(), for_second_derivatives(), *map(in_both_directions, CASES.values())])
     names = {name for name in torch._C._dispatch_get_all_op_names() if name.startswith("heddle::")}
     assert names - {op.name() for op in every} == {"heddle::check", "heddle::missing_gradient"}
     for op in every.keys() - forward.keys():
-        opcheck(op, every[op][0])
+        has_gradient = not op.name().endswith("_backward")
+        opcheck(op, tuple(as_leaf(each, has_gradient) for each in every[op][0]))
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -73,6 +73,16 @@ def test_missing_neighbours_and_weightless_components_leave_gradients_finite(dev
     assert_close(torch.autograd.grad(y.sum(), (p, weights)), ((q[0] - p).detach(), q.new_tensor([3, 0])))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_near_points_in_many_dimensions_have_right_gradients(device, dtype):
+    q = (torch.randn(70, 80) + 10).to(dtype).requires_grad_()
+    p = (q.detach() + 0.05 * torch.randn(70, 80)).to(dtype).requires_grad_()
+    grad = (torch.eye(70) + 0.01 * torch.randn(70, 70)).to(dtype)
+    found = torch.autograd.grad(heddle.pairwise_distance(p, q), (p, q), grad)
+    expected = torch.autograd.grad(plain.distances(p.double(), q.double()), (p, q), grad.double())
+    assert_close(found, expected)
+
+
 def test_a_product_keeps_x_only_for_the_gradient_of_its_values(device):
     offsets, columns = plain.random_graph(7, 9, 3)
     x, values = normal(9, 2).requires_grad_(), normal(len(columns))

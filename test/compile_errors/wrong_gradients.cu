@@ -1,7 +1,9 @@
 // Fails with: an activation needs a member derivative
 // Fails with: a layer's gradients must come in that layer's type
+// Fails with: the metric must be a built-in one, and not hamming
 // Nothing else fails.
 #include <heddle/gated_linear.cuh>
+#include <heddle/pairwise_distance.cuh>
 
 struct relu {
   __host__ __device__ float operator()(float x) const { return x > 0 ? x : 0; }
@@ -17,4 +19,5 @@ void wrong_gradients(float* data) {
                                 heddle::activation{relu{}});
   heddle::gated_linear_backward(heddle::cpu{}, m, heddle::rms_norm{v}, value, gating, m, m, heddle::layer_norm{v, v},
                                 value, gating);
+  heddle::pairwise_distance_backward(heddle::cpu{}, m, m, m, m, m, not_wanted, heddle::hamming{});
 }

@@ -98,7 +98,7 @@ struct pair_term {
   __device__ float operator()(index_t i, index_t j, float distance) const { return i == j ? 0 : distance; }
 };
 extern pair_term term;
-extern array<2> p, q, d, distances;
+extern array<2> p, q, d, dd, dp, dq, distances;
 extern array<2, int> indices;
 extern array<2, std::uint8_t> bytes;
 extern array<1, int> counts;

@@ -91,6 +91,53 @@ distance_function nearest_image(const std::array<point, 3>& edges, int reach) {
   };
 }
 
+point direction(const point& p, const point& q) {
+  const double length = euclidean(p, q);
+  point result(p.size());
+  for (std::size_t k = 0; k < p.size() && length != 0; ++k) result[k] = (p[k] - q[k]) / length;
+  return result;
+}
+
+slope_function by_differences(const distance_function& distance) {
+  return [=](const point& p, const point& q) {
+    constexpr double step = 0x1p-24;
+    point moved = p;
+    point result(p.size());
+    for (std::size_t k = 0; k < p.size(); ++k) {
+      moved[k] = p[k] + step;
+      const double above = distance(moved, q);
+      moved[k] = p[k] - step;
+      result[k] = (above - distance(moved, q)) / (2 * step);
+      moved[k] = p[k];
+    }
+    return result;
+  };
+}
+
+point_gradients all_pairs_backward(const tensor& p, const tensor& q, const tensor& dd, const slope_function& slope) {
+  const index_t n = axis_split(p.extents, -2).length;
+  const index_t m = axis_split(q.extents, -2).length;
+  const std::vector<point> these = points_of(p);
+  const std::vector<point> those = points_of(q);
+  point_gradients result{tensor(p.extents), tensor(q.extents)};
+  result.p.errors.assign(p.size(), 0);
+  result.q.errors.assign(q.size(), 0);
+  const auto add = [](tensor& to, index_t row, double weight, const point& term) {
+    const double length = std::abs(weight) * std::sqrt(inner_product(term, term));
+    for (std::size_t k = 0; k < term.size(); ++k) {
+      to.values[row * term.size() + k] += weight * term[k];
+      to.errors[row * term.size() + k] += length;
+    }
+  };
+  for (index_t at = 0; at < dd.size(); ++at) {
+    const index_t i = at / m;
+    const index_t j = i / n * m + at % m;
+    add(result.p, i, dd[at], slope(these[i], those[j]));
+    add(result.q, j, dd[at], slope(those[j], these[i]));
+  }
+  return result;
+}
+
 neighbors nearest(const tensor& distances, index_t count) {
   const axis_split rows(distances.extents, -1);
   const shape extents = with_last(distances.extents, count);

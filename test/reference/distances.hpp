@@ -25,6 +25,21 @@ distance_function minkowski(double power);
 /// Tries every image that is up to `reach` steps along each of three edges. Points may lack their last dimensions.
 distance_function nearest_image(const std::array<point, 3>& edges, int reach);
 
+/// The gradient of a distance in its first point.
+using slope_function = std::function<point(const point&, const point&)>;
+
+/// That of the Euclidean distance, which is 0 for equal points.
+point direction(const point& p, const point& q);
+/// That of any distance, by central differences, for coordinates near 1. At a corner it is the mean of both sides.
+slope_function by_differences(const distance_function& distance);
+
+struct point_gradients {
+  tensor p, q;
+};
+
+/// The gradients for a symmetric distance. Each value's error is the sum of the lengths of its point's terms.
+point_gradients all_pairs_backward(const tensor& p, const tensor& q, const tensor& dd, const slope_function& slope);
+
 struct neighbors {
   tensor distances, indices;
 };

@@ -86,4 +86,12 @@ struct argument {
   }
 };
 
+template <class View, class Like>
+inline constexpr bool is_absent_or_like =
+    is_absent<View> || (rank_of<View> == rank_of<Like> && std::is_same_v<value_t<View>, value_t<Like>>);
+
+/// Whether a gradient can be written there, or is not wanted.
+template <class View, class Like>
+inline constexpr bool takes_gradient_of = is_absent<View> || (is_writable<View> && is_absent_or_like<View, Like>);
+
 }  // namespace heddle::detail

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <cuda/cmath>
+#include <type_traits>
 
 #if defined(__CUDACC_VER_MAJOR__) && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1208
 #error "Heddle needs CUDA 12.8 or later"
@@ -46,6 +47,9 @@ inline constexpr int max_rank = 6;
 
 /// Stands for an argument or option that the caller left out.
 struct absent {};
+
+template <class T>
+inline constexpr bool is_absent = std::is_same_v<T, absent>;
 
 using cuda::ceil_div;
 

@@ -33,6 +33,9 @@ struct epilogue {
 template <class Function>
 epilogue(Function) -> epilogue<Function>;
 
+/// In place of a gradient, or of a layer's gradients: it is not worked out.
+inline constexpr detail::absent not_wanted;
+
 namespace detail {
 
 /// Options of one kind share a key, which is how a call lists and finds them: `tile<64, 64>` has the key of any tile.
@@ -79,9 +82,6 @@ auto find_option([[maybe_unused]] const First& first, [[maybe_unused]] const Res
 
 template <class Key, class... Options>
 using option_t = decltype(find_option<Key>(std::declval<Options>()...));
-
-template <class T>
-inline constexpr bool is_absent = std::is_same_v<T, absent>;
 
 template <class Option, class Default>
 auto value_or([[maybe_unused]] const Option& option, [[maybe_unused]] const Default& otherwise) {

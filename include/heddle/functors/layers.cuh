@@ -55,7 +55,4 @@ struct pre_activations {
 template <class Value, class Gate>
 pre_activations(Value, Gate) -> pre_activations<Value, Gate>;
 
-/// In place of a gradient, or of a layer's gradients: it is not worked out.
-inline constexpr detail::absent not_wanted;
-
 }  // namespace heddle

@@ -11,6 +11,7 @@ from torch.nn import functional
 from ._batching import batched_in, broadcast_matrices
 from ._call import Call
 from ._casting import at_least_float32, in_float32
+from ._derivatives import is_differentiated_or_batched
 from ._gather import gather_op
 from ._matmul import exact_matmul
 from ._operator import empty_like, empty_with, register
@@ -59,12 +60,16 @@ def nearest_neighbors(
     eps: float = 0.0,
     power: float | None = None,
     box: Box | None = None,
+    largest: bool = False,
+    exclude_self: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """The k least of each row of `pairwise_distance` in order, and their indices in q. k is at most 32.
 
-    Ties go to the lower index. A place that no point fills gets infinity and -1.
+    Ties go to the lower index. A place that no point fills gets infinity and -1. `largest` takes the k greatest,
+    and fills with -infinity. `exclude_self` leaves out the pairs (i, i).
     """
-    return neighbors_op(*broadcast_matrices(p, q), k, *_metric(metric, eps, power, box))
+    arguments = *broadcast_matrices(p, q), k, *_metric(metric, eps, power, box)
+    return neighbors_op(*arguments, largest=largest, exclude_self=exclude_self)
 
 
 def pairwise_logsumexp(p: Tensor, q: Tensor, gamma: float, bias: Tensor | None = None) -> Tensor:
@@ -137,9 +142,21 @@ def _plain_distances(call: Call) -> Tensor:
 
 
 def _distance_gradient(call: Call, grad: Tensor) -> dict[str, Tensor | None] | None:
-    """For the metrics whose gradient is a weighted sum of differences, which takes no [n, m, k] tensor."""
     if call.metric == "hamming":
         return {"p": torch.zeros_like(call.p), "q": torch.zeros_like(call.q)}
+    if is_differentiated_or_batched(grad):
+        return _differentiable_gradient(call, grad)
+    p, q, dd = map(at_least_float32, (call.p, call.q, grad))
+    metric = call.metric, call.eps, call.power, call.box
+    d = call.result if call.result.dtype == p.dtype else distance_op(p, q, *metric)  # 16 bits are too few to divide by
+    return {
+        "p": distance_backward_op(p, q, d, dd, *metric) if "p" in call.needs else None,
+        "q": distance_backward_op(q, p, d.mT, dd.mT, *metric) if "q" in call.needs else None,
+    }
+
+
+def _differentiable_gradient(call: Call, grad: Tensor) -> dict[str, Tensor | None] | None:
+    """For the metrics whose gradient is a weighted sum of differences, which takes no [n, m, k] tensor."""
     if call.box or call.metric not in ("euclidean", "squared_euclidean", "manhattan"):
         return None
     p, q, w = map(at_least_float32, (call.p, call.q, grad))
@@ -175,7 +192,7 @@ def _distances_to_neighbors(call: Call) -> Tensor:
     # Both ends of a missing pair are cut off, so that whatever its slope is reaches no point.
     own = call.p.unsqueeze(-2).masked_fill(is_missing.unsqueeze(-1), 0)
     d = _paired(call, own, neighbors.view(*indices.shape, dimensions))
-    return d.masked_fill(is_missing, math.inf).to(call.p.dtype)
+    return d.masked_fill(is_missing, -math.inf if call.largest else math.inf).to(call.p.dtype)
 
 
 def _plain_kernel_sum(call: Call) -> Tensor:
@@ -192,6 +209,7 @@ distance_op = register(
     batch=batched_in("p", "q"),
     autocast=in_float32,
 )
+distance_backward_op = register("pairwise_distance_backward", empty=empty_like("p"))
 neighbors_op = register(
     "nearest_neighbors",
     empty=lambda call: (empty_with(call.p, -1, call.k), empty_with(call.p, -1, call.k, torch.int64)),

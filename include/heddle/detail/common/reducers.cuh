@@ -66,8 +66,8 @@ auto make_reducer([[maybe_unused]] const reduce<Function, Identity>& option) {
   constexpr bool is_max_or_min = is_one_of<Function, maximum, minimum>;
   static_assert(is_max_or_min || !WithWinners, "heddle::winning_edges needs reduce{maximum{}} or reduce{minimum{}}");
   if constexpr (is_max_or_min) {
-    constexpr bool largest = std::is_same_v<Function, maximum>;
-    return std::conditional_t<WithWinners, winner_reducer<Real, largest>, extreme_reducer<Real, largest>>{};
+    constexpr bool is_maximum = std::is_same_v<Function, maximum>;
+    return std::conditional_t<WithWinners, winner_reducer<Real, is_maximum>, extreme_reducer<Real, is_maximum>>{};
   } else if constexpr (is_one_of<Function, sum, mean>) {
     return std::conditional_t<std::is_same_v<Function, sum>, sum_reducer<total>, mean_reducer<total>>{};
   } else {

@@ -29,13 +29,13 @@ static void call_cub(gpu_context& call, Enqueue enqueue) {
   }
 }
 
-/// A stable sort by keys of at most `largest`. Each array has room for twice `count`; returns where the result lies.
+/// A stable sort by keys of at most `max_key`. Each array has room for twice `count`; returns where the result lies.
 template <class Key, class Value>
 static std::pair<const Key*, const Value*> sort_pairs(gpu_context& call, Key* keys, Value* values, index_t count,
-                                                      Key largest) {
+                                                      Key max_key) {
   if (count == 0) return {keys, values};
   int bits = 1;
-  while (bits < int{sizeof(Key)} * 8 && largest >> bits != 0) ++bits;
+  while (bits < int{sizeof(Key)} * 8 && max_key >> bits != 0) ++bits;
   cub::DoubleBuffer<Key> key_buffers(keys, keys + count);
   cub::DoubleBuffer<Value> value_buffers(values, values + count);
   std::size_t bytes = 0;
@@ -53,7 +53,7 @@ static std::pair<const Key*, const Value*> sort_pairs(gpu_context& call, Key* ke
 /// As on the GPU. The values must be 0, 1, 2 and so on.
 template <class Key, class Value>
 std::pair<const Key*, const Value*> sort_pairs(cpu_context& call, Key* keys, Value* values, index_t count,
-                                               Key /*largest*/) {
+                                               Key /*max_key*/) {
   if (!call.ok()) return {};
   std::sort(values, values + count, [keys](Value a, Value b) { return std::pair(keys[a], a) < std::pair(keys[b], b); });
   std::transform(values, values + count, keys + count, [keys](Value each) { return keys[each]; });

@@ -15,10 +15,6 @@ template <class View, class T, int Rank>
 inline constexpr bool is_row_mask =
     is_absent<View> || (rank_of<View> == Rank && (goes_with<value_t<View>, T> || std::is_same_v<value_t<View>, bool>));
 
-template <class View, class Like>
-inline constexpr bool is_absent_or_like =
-    is_absent<View> || (rank_of<View> == rank_of<Like> && std::is_same_v<value_t<View>, value_t<Like>>);
-
 template <class Function, class Real, class = void>
 inline constexpr bool has_derivative = false;
 template <class Function, class Real>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <heddle/detail/common/steps.cuh>
 #include <heddle/detail/pairwise_distance/problem.cuh>
+#include <heddle/detail/pairwise_distance/unit_points.cuh>
 
 namespace heddle::detail {
 
@@ -14,10 +14,9 @@ static void with_point_pairs(Context& call, const pair_arguments<T, Metric>& in,
     using real = accumulator_t<T>;
     const auto memory = call.template scratch<real>(in.p.extents.size() + in.q.extents.size());
     const auto copy = [&](const matrix_set<const T>& from, real* to) {
-      const matrix_set<real> units = dense_matrices(to, from.batch.size, from.first.rows, from.first.columns);
-      for_each_index(call, from.batch.size * from.first.rows,
-                     copy_as_unit<T>{from, units, std::is_same_v<Metric, correlation>});
-      return units.as_const();
+      for_each_team(call, from.batch.size * from.first.rows, teams_for_points(from.first.columns),
+                    copy_as_unit<T>{from, to, std::is_same_v<Metric, correlation>});
+      return dense_matrices<const real>(to, from.batch.size, from.first.rows, from.first.columns);
     };
     if (!call.ok()) return;
     run(point_pairs<real, half_squared_euclidean>{

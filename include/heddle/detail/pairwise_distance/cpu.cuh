@@ -1,20 +1,22 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
 #include <heddle/core/cpu_context.cuh>
-#include <heddle/detail/pairwise_distance/problem.cuh>
+#include <heddle/detail/pairwise_distance/derivative.cuh>
 #include <heddle/thread/distance.cuh>
 
 namespace heddle::detail {
 
-/// Calls visit(j, distance) along row i of set b.
-template <class Pairs, class Visit>
-void for_each_distance(const Pairs& pairs, index_t b, index_t i, Visit visit) {
+/// Calls visit(j, distance) for the pairs that count, along row i of set b.
+template <class Pairs, class Filter, class Visit>
+void for_each_distance(const Pairs& pairs, const Filter& filter, index_t b, index_t i, Visit visit) {
   const auto point = pairs.p[b].row(i);
   const auto others = pairs.q[b];
   for (index_t j = 0; j < others.rows; ++j) {
+    if (!filter.keeps_on_host(b, i, j)) continue;
     visit(j, thread::distance<typename Pairs::real>(pairs.metric, point, others.row(j), point.size));
   }
 }
@@ -37,46 +39,81 @@ void run_pairwise_distance(cpu_context& /*call*/, const Pairs& pairs, const matr
   for (index_t b = 0; b < d.batch.size; ++b) {
     const matrix<D> to = d[b];
     for (index_t i = 0; i < to.rows; ++i) {
-      for_each_distance(pairs, b, i, [&](index_t j, typename Pairs::real distance) {
-        to(i, j) = convert<D>(call_on_host(epilogue, b, i, j, distance));
-      });
+      for_each_distance(pairs, pair_filter<absent, false, false>{}, b, i,
+                        [&](index_t j, typename Pairs::real distance) {
+                          to(i, j) = convert<D>(call_on_host(epilogue, b, i, j, distance));
+                        });
     }
   }
 }
 
-template <index_t Dimensions, class Pairs, class Y, class Term, class Reducer, class Tile>
+template <index_t Dimensions, class Pairs, class Y, class Term, class Filter, class Reducer, class Tile>
 void run_pairwise_reduce(cpu_context& /*call*/, const Pairs& pairs, const element_set<Y>& y, const Term& term,
-                         const Reducer& reducer, Tile /*tile*/) {
+                         const Filter& filter, const Reducer& reducer, Tile /*tile*/) {
   for (index_t row = 0; row < y.offset.size; ++row) {
     const index_t b = row / pairs.p.first.rows;
     const index_t i = row % pairs.p.first.rows;
     auto all = reducer.identity();
-    for_each_distance(pairs, b, i, [&](index_t j, typename Pairs::real distance) {
+    index_t count = 0;
+    for_each_distance(pairs, filter, b, i, [&](index_t j, typename Pairs::real distance) {
       using value = decltype(reducer.finish(all, 0));
       all = reducer.combine(all, reducer.lift(convert<value>(call_on_host(term, b, i, j, distance)), j));
+      ++count;
     });
-    y[row] = convert<Y>(reducer.finish(all, pairs.q.first.rows));
+    y[row] = convert<Y>(reducer.finish(all, count));
   }
 }
 
-template <index_t Dimensions, class Pairs, class D, class Index, class Tile>
+template <index_t Dimensions, class Pairs, class D, class Index, class Filter, class Tile>
 void run_nearest_neighbors(cpu_context& /*call*/, const Pairs& pairs, const row_set<D>& distances,
-                           const row_set<Index>& indices, Tile /*tile*/) {
+                           const row_set<Index>& indices, const Filter& filter, ranking order, Tile /*tile*/) {
   using real = typename Pairs::real;
+  const real sign = order == largest ? -1 : 1;
   for (index_t row = 0; row < distances.rows.size; ++row) {
     std::array<std::pair<real, index_t>, warp_size + 1> list;
     index_t count = 0;
-    for_each_distance(pairs, row / pairs.p.first.rows, row % pairs.p.first.rows, [&](index_t j, real distance) {
+    for_each_distance(pairs, filter, row / pairs.p.first.rows, row % pairs.p.first.rows, [&](index_t j, real distance) {
       if (std::isnan(distance)) return;
       index_t place = count;
-      for (; place > 0 && distance < list[place - 1].first; --place) list[place] = list[place - 1];
+      for (; place > 0 && sign * distance < sign * list[place - 1].first; --place) list[place] = list[place - 1];
       list[place] = {distance, j};
       count = smaller(count + 1, distances.columns);
     });
     for (index_t place = 0; place < distances.columns; ++place) {
-      distances[row][place] = convert<D>(place < count ? list[place].first : infinity<real>);
+      distances[row][place] = convert<D>(place < count ? list[place].first : sign * infinity<real>);
       indices[row][place] = static_cast<Index>(place < count ? list[place].second : -1);
     }
+  }
+}
+
+template <class Pairs, class D, class Out>
+void run_gradient_of_p(cpu_context& call, const pair_gradients<Pairs, D>& problem, const matrix_set<Out>& dp) {
+  using real = typename Pairs::real;
+  const index_t dimensions = dp.first.columns;
+  const auto sums = call.scratch<std::array<double, slope_run>>(ceil_div<index_t>(dimensions, slope_run));
+  const auto read = [&](const auto& point, index_t k, real(&to)[slope_run]) {
+    for (int e = 0; e < slope_run; ++e) to[e] = k + e < dimensions ? convert<real>(point[k + e]) : 0;
+  };
+  for (index_t row = 0; row < dp.batch.size * dp.first.rows && call.ok(); ++row) {
+    const index_t b = row / dp.first.rows;
+    const index_t i = row % dp.first.rows;
+    const auto point = problem.pairs.p[b].row(i);
+    const auto others = problem.pairs.q[b];
+    const auto d = problem.d[b].row(i);
+    const auto dd = problem.dd[b].row(i);
+    std::fill_n(sums.get(), ceil_div<index_t>(dimensions, slope_run), std::array<double, slope_run>{});
+    for (index_t j = 0; j < others.rows; ++j) {
+      const auto pair = factors_of(problem.pairs, b, i, j, convert<real>(dd[j]), convert<real>(d[j]));
+      for (index_t k = 0; k < dimensions; k += slope_run) {
+        real p[slope_run];
+        real q[slope_run];
+        read(point, k, p);
+        read(others.row(j), k, q);
+        add_slopes(problem.pairs.metric, pair, p, q, sums[k / slope_run].data());
+      }
+    }
+    const strided<Out> to = dp[b].row(i);
+    for (index_t k = 0; k < dimensions; ++k) to[k] = convert<Out>(sums[k / slope_run][k % slope_run]);
   }
 }
 

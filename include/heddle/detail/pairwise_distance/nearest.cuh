@@ -1,6 +1,7 @@
 #pragma once
 
 #include <heddle/block/storage.cuh>
+#include <heddle/core/cells.cuh>
 #include <heddle/detail/pairwise_distance/engines.cuh>
 #include <heddle/warp/nearest.cuh>
 
@@ -17,6 +18,13 @@ struct from_squares {
     const Real square = distance * distance * (1 + 8 * epsilon);
     if (!(square < infinity<Real>)) return not_a_number<Real>;
     return distance == 0 ? Real{0} : larger(square, plain_range<Real>::min_sum) - static_cast<Real>(metric.eps);
+  }
+
+  /// No sum up to this gives more than `distance`. Likewise NaN.
+  [[nodiscard]] HEDDLE_DEVICE Real floor_for(Real distance) const {
+    const Real square = distance * distance * (1 - 8 * epsilon);
+    const bool is_plain = square < infinity<Real> && square > 4 * plain_range<Real>::min_sum;
+    return is_plain ? square - static_cast<Real>(metric.eps) : not_a_number<Real>;
   }
 
   template <class Pairs>
@@ -38,6 +46,7 @@ struct from_squares {
 template <class Real>
 struct from_distances {
   [[nodiscard]] HEDDLE_DEVICE Real bound_for(Real distance) const { return distance; }
+  [[nodiscard]] HEDDLE_DEVICE Real floor_for(Real distance) const { return distance; }
 
   template <class Pairs>
   [[nodiscard]] HEDDLE_DEVICE Real distance_for(Real distance, const Pairs& /*pairs*/, index_t /*b*/, index_t /*i*/,
@@ -46,22 +55,39 @@ struct from_distances {
   }
 };
 
-template <class Real, class D, class Index, class Values>
+/// Lists always keep the least. For the greatest, they and the bounds hold negated values.
+template <class Real, class D, class Index, class Values, class Filter>
 struct row_selection {
   using list = warp::nearest<Real>;
 
   row_set<D> distances;
   row_set<Index> indices;
   Values values;
+  Filter filter;
+  bool negates;
   index_t spans, span_columns;
   list* partials;  ///< [rows of all the sets, spans, count], if there are several spans
 
   [[nodiscard]] HEDDLE_HOST_DEVICE int count() const { return static_cast<int>(distances.columns); }
 
+  [[nodiscard]] HEDDLE_DEVICE Real with_sign(Real value) const { return negates ? -value : value; }
+
+  /// No value of the engine from this on can enter a list that ends with `last`.
+  [[nodiscard]] HEDDLE_DEVICE Real bound_for(Real last) const {
+    return negates ? -values.floor_for(-last) : values.bound_for(last);
+  }
+
+  /// What a list is offered for a value of the engine.
+  template <class Pairs>
+  [[nodiscard]] HEDDLE_DEVICE Real offer_for(Real value, const Pairs& pairs, index_t b, index_t i, index_t j) const {
+    if (!Filter::keeps_all && (i >= pairs.p.first.rows || !filter.keeps_on_device(b, i, j))) return not_a_number<Real>;
+    return with_sign(values.distance_for(with_sign(value), pairs, b, i, j));
+  }
+
   template <class List>
   HEDDLE_DEVICE void write(index_t row, const List& own) const {
     if (lane_id() >= count()) return;
-    distances[row][lane_id()] = convert<D>(own.index < 0 ? infinity<Real> : own.value);
+    distances[row][lane_id()] = convert<D>(with_sign(own.index < 0 ? infinity<Real> : own.value));
     indices[row][lane_id()] = static_cast<Index>(own.index);
   }
 
@@ -111,6 +137,8 @@ static __global__ void __launch_bounds__(distance_threads, min_blocks_per_sm(Eng
     __syncwarp();
     typename tile::distances own;
     engine.template compute<1, /*Consistent=*/true>(shared.engine, at.b, i, first + j, own);
+    if (selection.negates)
+      for_each_cell<tile::own_rows, tile::own_columns>([&](int r, int c) { own[r][c] = -own[r][c]; });
 #pragma unroll
     for (int r = 0; r < tile::own_rows; ++r) {
       real least = own[r][0];
@@ -126,13 +154,13 @@ static __global__ void __launch_bounds__(distance_threads, min_blocks_per_sm(Eng
         const int column = j + tile::column(c);
         const bool is_near = column < columns && !(value >= bounds[r]);
         if (__any_sync(all_lanes, is_near) == 0) continue;
-        list.offer(is_near ? selection.values.distance_for(value, engine.pairs, at.b, i + tile::row(r), first + column)
+        list.offer(is_near ? selection.offer_for(value, engine.pairs, at.b, i + tile::row(r), first + column)
                            : not_a_number<real>,
                    column, selection.count());
       }
       lists[r][lane_id()] = list;
       __syncwarp();
-      if (lane_id() == selection.count() - 1 && exists(r)) bounds[r] = selection.values.bound_for(list.value);
+      if (lane_id() == selection.count() - 1 && exists(r)) bounds[r] = selection.bound_for(list.value);
     }
   }
 
@@ -147,31 +175,32 @@ static __global__ void __launch_bounds__(distance_threads, min_blocks_per_sm(Eng
   }
 }
 
-template <class Engine, class D, class Index, class Values>
+template <class Engine, class D, class Index, class Values, class Filter>
 static void select_nearest(gpu_context& call, const Engine& engine, const row_set<D>& distances,
-                           const row_set<Index>& indices, const Values& values) {
-  using selection = row_selection<typename Engine::real, D, Index, Values>;
+                           const row_set<Index>& indices, const Values& values, const Filter& filter, ranking order) {
+  using selection = row_selection<typename Engine::real, D, Index, Values, Filter>;
   const strip_plan plan(call, engine);
   const index_t rows = distances.rows.size;
   const auto partials =
       call.scratch<typename selection::list>(plan.spans > 1 ? rows * plan.spans * distances.columns : 0);
-  const selection all{distances, indices, values, plan.spans, plan.span_columns, partials.get()};
+  const selection all{distances,  indices,           values,        filter, order == largest,
+                      plan.spans, plan.span_columns, partials.get()};
   call.launch_jobs(select_nearest_kernel<Engine, selection>,
                    {plan.jobs, distance_threads, sizeof(selection_storage<Engine>)}, engine, all, plan);
   if (plan.spans > 1) for_each_index(call, rows * warp_size, all);
 }
 
-template <index_t Dimensions, class Pairs, class D, class Index, class Tile>
+template <index_t Dimensions, class Pairs, class D, class Index, class Filter, class Tile>
 static void run_nearest_neighbors(gpu_context& call, const Pairs& pairs, const row_set<D>& distances,
-                                  const row_set<Index>& indices, Tile choice) {
+                                  const row_set<Index>& indices, const Filter& filter, ranking order, Tile choice) {
   if constexpr (std::is_same_v<typename Pairs::metric_type, euclidean>) {
     const point_pairs<typename Pairs::element, squared_euclidean> squares{pairs.p, pairs.q, {}};
     with_row_engine<Dimensions>(call, squares, choice, /*takes_root=*/true, [&](const auto& engine) {
-      select_nearest(call, engine, distances, indices, from_squares<typename Pairs::real>{pairs.metric});
+      select_nearest(call, engine, distances, indices, from_squares<typename Pairs::real>{pairs.metric}, filter, order);
     });
   } else {
     with_row_engine<Dimensions>(call, pairs, choice, /*takes_root=*/false, [&](const auto& engine) {
-      select_nearest(call, engine, distances, indices, from_distances<typename Pairs::real>{});
+      select_nearest(call, engine, distances, indices, from_distances<typename Pairs::real>{}, filter, order);
     });
   }
 }

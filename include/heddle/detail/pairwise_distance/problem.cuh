@@ -6,6 +6,7 @@
 #include <heddle/core/callable.cuh>
 #include <heddle/core/folded.cuh>
 #include <heddle/core/options.cuh>
+#include <heddle/detail/pairwise_distance/filter.cuh>
 #include <heddle/functors/metric.cuh>
 #include <heddle/functors/periodic_box.cuh>
 
@@ -37,33 +38,6 @@ struct pair_function {
 template <class Executor, class Function, class Points>
 inline constexpr bool is_pair_function = is_callable_with_index_if<Executor, Function, (rank_of<Points> > 2), index_t,
                                                                    index_t, accumulator_t<value_t<Points>>>();
-
-/// Step (b, i): a point's copy at length 1, worked out in double and near 1, so that nothing overflows or cancels.
-template <class T>
-struct copy_as_unit {
-  matrix_set<const T> from;
-  matrix_set<accumulator_t<T>> to;
-  bool centres;
-
-  HEDDLE_HOST_DEVICE void operator()(index_t at) const {
-    const index_t b = at / from.first.rows;
-    const matrix<const T> point = from[b].from(at % from.first.rows, 0);
-    double largest = 0;
-    for (index_t k = 0; k < point.columns; ++k) largest = std::fmax(largest, std::fabs(convert<double>(point(0, k))));
-    const int exponent = largest > 0 && std::isfinite(largest) ? larger(std::ilogb(largest), -1000) : 0;
-    const double shrink = std::ldexp(1.0, -exponent);
-    const double origin = centres && point.columns > 0 ? convert<double>(point(0, 0)) * shrink : 0;
-    const auto shifted = [&](index_t k) { return convert<double>(point(0, k)) * shrink - origin; };
-    double mean = 0;
-    for (index_t k = 0; centres && k < point.columns; ++k) mean += shifted(k);
-    mean /= static_cast<double>(point.columns);
-    double squares = 0;
-    for (index_t k = 0; k < point.columns; ++k) squares += (shifted(k) - mean) * (shifted(k) - mean);
-    const double scale = 1 / std::sqrt(squares);
-    const matrix<accumulator_t<T>> unit = to[b].from(at % from.first.rows, 0);
-    for (index_t k = 0; k < point.columns; ++k) unit(0, k) = convert<accumulator_t<T>>((shifted(k) - mean) * scale);
-  }
-};
 
 /// The views p and q and the metric among the options, checked.
 template <class T, class Metric>

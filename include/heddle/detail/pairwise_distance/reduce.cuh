@@ -2,16 +2,46 @@
 
 #include <heddle/block/storage.cuh>
 #include <heddle/detail/pairwise_distance/engines.cuh>
+#include <heddle/functors/reducer.cuh>
 #include <heddle/warp/all_reduce.cuh>
 
 namespace heddle::detail {
 
-template <class Y, class Term, class Reducer>
+template <class State>
+struct counted {
+  State state;
+  index_t count;
+};
+
+/// A reducer that counts its own terms, for rows from which a filter has taken some.
+template <class Reducer>
+struct counting_reducer {
+  using state = counted<typename Reducer::state>;
+  Reducer inner;
+
+  [[nodiscard]] HEDDLE_DEVICE state identity() const { return {inner.identity(), 0}; }
+
+  template <class Real>
+  [[nodiscard]] HEDDLE_DEVICE state lift(Real term, index_t index) const {
+    return {inner.lift(term, index), 1};
+  }
+
+  [[nodiscard]] HEDDLE_DEVICE state combine(state a, state b) const {
+    return {inner.combine(a.state, b.state), a.count + b.count};
+  }
+
+  [[nodiscard]] HEDDLE_DEVICE auto finish(state all, index_t /*columns*/) const {
+    return inner.finish(all.state, all.count);
+  }
+};
+
+template <class Y, class Term, class Filter, class Reducer>
 struct row_reduction {
   using state = typename Reducer::state;
 
   element_set<Y> y;
   Term term;
+  Filter filter;
   Reducer reducer;
   index_t columns, spans;
   state* partials;  ///< [rows of all the sets, spans], if there are several spans
@@ -64,6 +94,7 @@ static __global__ void __launch_bounds__(distance_threads, min_blocks_per_sm(Eng
         for (int c = 0; c < tile::own_columns; ++c) {
           if (!exists(c)) continue;
           const index_t column = first + j + tile::column(c);
+          if (!reduction.filter.keeps_on_device(at.b, i + tile::row(r), column)) continue;
           const auto value = call_on_device(reduction.term, at.b, i + tile::row(r), column, own[r][c]);
           part = reducer.combine(part, reducer.lift(convert<term>(value), column));
         }
@@ -90,23 +121,26 @@ static __global__ void __launch_bounds__(distance_threads, min_blocks_per_sm(Eng
   }
 }
 
-template <class Engine, class Y, class Term, class Reducer>
+template <class Engine, class Y, class Term, class Filter, class Reducer>
 static void reduce_distances(gpu_context& call, const Engine& engine, const element_set<Y>& y, const Term& term,
-                             const Reducer& reducer) {
-  using reduction = row_reduction<Y, Term, Reducer>;
+                             const Filter& filter, const Reducer& reducer) {
+  using reduction = row_reduction<Y, Term, Filter, Reducer>;
   const strip_plan plan(call, engine);
   const auto partials = call.scratch<typename Reducer::state>(plan.spans > 1 ? y.offset.size * plan.spans : 0);
-  const reduction all{y, term, reducer, engine.pairs.q.first.rows, plan.spans, partials.get()};
+  const reduction all{y, term, filter, reducer, engine.pairs.q.first.rows, plan.spans, partials.get()};
   call.launch_jobs(reduce_distances_kernel<Engine, reduction>,
                    {plan.jobs, distance_threads, sizeof(typename Engine::storage)}, engine, all, plan);
   if (plan.spans > 1) for_each_index(call, y.offset.size * warp_size, all);
 }
 
-template <index_t Dimensions, class Pairs, class Y, class Term, class Reducer, class Tile>
+template <index_t Dimensions, class Pairs, class Y, class Term, class Filter, class Reducer, class Tile>
 static void run_pairwise_reduce(gpu_context& call, const Pairs& pairs, const element_set<Y>& y, const Term& term,
-                                const Reducer& reducer, Tile choice) {
+                                const Filter& filter, const Reducer& reducer, Tile choice) {
+  // A sum does not need the number of its terms.
+  constexpr bool counts = !Filter::keeps_all && !std::is_same_v<Reducer, sum_reducer<typename Reducer::state>>;
+  const std::conditional_t<counts, counting_reducer<Reducer>, Reducer> whole{reducer};
   with_row_engine<Dimensions>(call, pairs, choice, /*takes_root=*/false,
-                              [&](const auto& engine) { reduce_distances(call, engine, y, term, reducer); });
+                              [&](const auto& engine) { reduce_distances(call, engine, y, term, filter, whole); });
 }
 
 }  // namespace heddle::detail

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <heddle/block/main_loop.cuh>
-#include <heddle/detail/common/dependent_launch.cuh>
+#include <heddle/detail/common/batch_product.cuh>
 #include <heddle/detail/triangle_update/cublas.cuh>
 #include <heddle/detail/triangle_update/small_product.cuh>
 
@@ -15,19 +14,6 @@ inline constexpr index_t max_planes_per_product = 32768;
 /// From this order, a main loop's split floats beat cuBLAS, which multiplies floats without tensor cores.
 inline constexpr index_t min_split_order = 256;
 
-template <class Loop, class O>
-static __global__ void __launch_bounds__(Loop::threads, 1)
-    plane_product_kernel(const __grid_constant__ typename Loop::plan plan, matrix<O> first, index_t step) {
-  wait_for_previous_kernel();
-  launch_dependents();
-  Loop::run(plan, [&](typename Loop::tile& tile) {
-    const auto sums = tile.multiply();
-    matrix<O> to = first;
-    to.data += tile.entry() * step;
-    tile.store(sums, to);
-  });
-}
-
 template <class T, class O>
 static void multiply_by_loop(gpu_context& call, const plane_factor<T>& left, const plane_factor<T>& right,
                              const planes<O>& to, index_t first, index_t count) {
@@ -37,7 +23,7 @@ static void multiply_by_loop(gpu_context& call, const plane_factor<T>& left, con
     return block::tile_source<T>(factor.is_transposed ? plane.transposed() : plane).batched(count, factor.of.step);
   };
   const typename loop::plan plan(call.device(), source(left), source(right));
-  call.launch(plane_product_kernel<loop, O>, dependent(call, plan.grid()), plan, to[first], to.step);
+  multiply_batch<loop>(call, plan, to[first], to.step);
 }
 
 /// to = left * right^T for each plane, in order, and at most `per_pass` at a time.
@@ -46,8 +32,6 @@ static void multiply_planes(gpu_context& call, const plane_factor<T>& left, cons
                             const planes<O>& to, void* workspace, index_t per_pass = INT64_MAX / 2) {
   // Any call serves as the one that must come before a capture.
   cublas_handle(call);
-  // Only the GPUs made for computing multiply bf16 much more than six times as fast as float.
-  const bool has_fast_parts = call.device().generation == 9 || call.device().generation == 10;
   if (!to.shape.is_small()) per_pass = smaller(per_pass, max_planes_per_product);
   for (index_t first = 0; first < to.count() && to.shape.n > 0 && call.ok(); first += per_pass) {
     const index_t count = smaller(per_pass, to.count() - first);
@@ -56,7 +40,7 @@ static void multiply_planes(gpu_context& call, const plane_factor<T>& left, cons
       continue;
     }
     if constexpr (std::is_same_v<Arithmetic, float>) {
-      if (has_fast_parts && to.shape.order >= min_split_order) {
+      if (has_fast_wide_products(call.device()) && to.shape.order >= min_split_order) {
         multiply_by_loop(call, left, right, to, first, count);
         continue;
       }

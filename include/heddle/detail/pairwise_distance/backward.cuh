@@ -1,0 +1,146 @@
+#pragma once
+
+#include <heddle/detail/pairwise_distance/bind.cuh>
+#include <heddle/detail/pairwise_distance/cpu.cuh>
+#include <heddle/detail/pairwise_distance/far_gradient.cuh>
+
+// The launcher of pairwise_distance_backward.
+
+namespace heddle::detail {
+
+// The tuning table. The product repays its passes over the pairs and the points only from these sizes.
+inline constexpr index_t min_product_dimensions = 65;
+inline constexpr index_t min_product_points = 64;
+
+/// A team's step on each entry of a gradient.
+template <class Real, class Out>
+struct add_gradient_parts {
+  gradient_target<Real, Out> target;
+  index_t count;
+  divisor by_dimensions;
+
+  HEDDLE_DEVICE void operator()(index_t at, const gpu_team& team) const {
+    const auto [point, k] = by_dimensions.divide(at);
+    const Real* const first = &target.parts(point, k);
+    const index_t step = target.whole.batch.size * target.parts.rows * target.parts.row_stride;
+    const double sum = team.sum(count, [&](index_t part) { return first[part * step]; });
+    if (team.is_leader()) point_at(target.whole, point)[k] = convert<Out>(sum);
+  }
+};
+
+inline index_t whole_runs(index_t extent) { return round_up<index_t>(extent, slope_run); }
+
+template <class T>
+bool rows_take_runs(const matrix_set<T>& sets) {
+  return sets.first.rows_align_to(slope_run) && sets.batch.is_multiple_of(slope_run);
+}
+
+/// Writes p's gradient as a sum of parts: one for each span of direct differences, and then `more_parts`, which
+/// write_more(first matrix, step between matrices) writes.
+template <class Pairs, class D, class Out, class WriteMore>
+static void sum_gradient(gpu_context& call, const pair_gradients<Pairs, D>& problem, const gradient_jobs& jobs,
+                         const near_pairs<typename Pairs::real>& near, const matrix_set<Out>& dp, index_t more_parts,
+                         const WriteMore& write_more) {
+  using real = typename Pairs::real;
+  constexpr index_t parts_per_lane = 16;
+  const index_t count = jobs.spans + more_parts;
+  const index_t dimensions = dp.first.columns;
+  const index_t pitch = whole_runs(dimensions);
+  const index_t step = dp.first.rows * pitch;
+  const auto parts = call.scratch<real>(count > 1 ? count * dp.batch.size * step : 0);
+  if (!call.ok()) return;
+  const auto part = [&](index_t which) {
+    return matrix<real>{parts.get() + which * dp.batch.size * step, dp.first.rows, pitch, pitch};
+  };
+  const gradient_target<real, Out> target{dp, rows_take_runs(dp), part(0)};
+  call.launch_jobs(direct_gradient_kernel<Pairs, D, Out>, dependent(call, {jobs.blocks(), gradient_threads}), problem,
+                   jobs, near, target, rows_take_runs(problem.pairs.q));
+  if (count == 1) return;
+  write_more(part(jobs.spans), step);
+  for_each_team(call, dp.batch.size * dp.first.rows * dimensions, step_teams(count / parts_per_lane, /*across=*/true),
+                add_gradient_parts<real, Out>{target, count, divisor(dimensions)});
+}
+
+/// Sorts the pairs, and gives the far ones to a product.
+template <class Pairs, class D, class Out>
+static void gradient_by_product(gpu_context& call, const pair_gradients<Pairs, D>& problem, const gradient_jobs& jobs,
+                                const matrix_set<Out>& dp) {
+  using T = typename Pairs::element;
+  using real = typename Pairs::real;
+  using loop = block::main_loop<real>;
+  const Pairs& pairs = problem.pairs;
+  const index_t batch = dp.batch.size;
+  const index_t n = pairs.p.first.rows;
+  const index_t m = pairs.q.first.rows;
+  const index_t dimensions = dp.first.columns;
+  const index_t pitch = whole_runs(dimensions);
+  const gradient_jobs pieces = jobs.in_one_chunk();
+  const auto centres = call.scratch<float>(sums_squares<typename Pairs::metric_type> ? batch * dimensions : 0);
+  const auto lengths = call.scratch<real>(batch * (n + m));
+  const auto slopes = call.scratch<real>(batch * m * pitch);
+  const auto weights = call.scratch<real>(batch * n * whole_runs(m));
+  const auto near_columns = call.scratch<unsigned>(pieces.size() * jobs.span_columns / warp_size);
+  const auto far_weights = call.scratch<real>(pieces.size() * strip_rows<real>);
+  if (!call.ok()) return;
+
+  real* const q_lengths = lengths.get() + batch * n;
+  const step_teams teams = teams_for_points(dimensions);
+  if (centres != nullptr) for_each_index(call, batch * dimensions, find_centre<T>{pairs.q, centres.get()});
+  for_each_team(call, batch * n, teams, centre_point<T>{pairs.p, centres.get(), {lengths.get(), nullptr, pitch}});
+  for_each_team(call, batch * m, teams, centre_point<T>{pairs.q, centres.get(), {q_lengths, slopes.get(), pitch}});
+
+  const matrix<real> w{weights.get(), n, m, whole_runs(m)};
+  const near_pairs<real> near{near_columns.get(), far_weights.get(), centres.get()};
+  call.launch_jobs(sort_pairs_kernel<Pairs, D>, dependent(call, {pieces.blocks(), gradient_threads}), problem, pieces,
+                   lengths.get(), q_lengths, w, near);
+
+  const matrix<const real> a{w.data, n, m, w.row_stride};
+  const matrix<const real> b{slopes.get(), pitch, m, 1, pitch};
+  const typename loop::plan plan(call.device(), block::tile_source<real>(a).batched(batch, n * a.row_stride),
+                                 block::tile_source<real>(b).batched(batch, m * pitch), {false, /*may_split=*/true});
+  sum_gradient(call, problem, jobs, near, dp, plan.schedule.splits,
+               [&](const matrix<real>& first, index_t step) { multiply_batch<loop>(call, plan, first, step); });
+}
+
+template <class Pairs, class D, class Out>
+static void run_gradient_of_p(gpu_context& call, const pair_gradients<Pairs, D>& problem, const matrix_set<Out>& dp) {
+  const index_t n = dp.first.rows;
+  const index_t m = problem.pairs.q.first.rows;
+  const gradient_jobs jobs(call.device(), dp.batch.size, n, m, dp.first.columns, strip_rows<typename Pairs::real>);
+  if constexpr (is_bilinear<typename Pairs::metric_type>) {
+    if (has_fast_wide_products(call.device()) && dp.first.columns >= min_product_dimensions &&
+        smaller(n, m) >= min_product_points) {
+      return gradient_by_product(call, problem, jobs, dp);
+    }
+  }
+  sum_gradient(call, problem, jobs, {}, dp, 0, [](const auto& /*first*/, index_t /*step*/) {});
+}
+
+/// With either executor's context. A gradient that is not wanted has no elements.
+template <class Context, class T, class Metric, class D>
+static void run_pairwise_distance_backward(Context& call, const pair_arguments<T, Metric>& in,
+                                           const matrix_set<const D>& d, const matrix_set<const D>& dd,
+                                           const argument& dp, const argument& dq) {
+  with_point_pairs(call, in, [&](const auto& pairs) {
+    using problem = pair_gradients<std::decay_t<decltype(pairs)>, D>;
+    const auto write = [&](const problem& side, [[maybe_unused]] const argument& points, const argument& gradient) {
+      if (!gradient.has_elements() || !call.ok()) return;
+      const matrix_set<T> to = as_matrices<T>(gradient);
+      if constexpr (is_one_of<Metric, cosine, correlation>) {
+        const auto of_units = call.template scratch<accumulator_t<T>>(gradient.extents.size());
+        if (!call.ok()) return;
+        run_gradient_of_p(call, side, dense_matrices(of_units.get(), to.batch.size, to.first.rows, to.first.columns));
+        for_each_team(call, to.batch.size * to.first.rows, teams_for_points(to.first.columns),
+                      copy_as_unit_backward<T>{as_matrices<const T>(points), of_units.get(), to,
+                                               std::is_same_v<Metric, correlation>});
+      } else {
+        run_gradient_of_p(call, side, to);
+      }
+    };
+    const problem straight{pairs, d, dd};
+    write(straight, in.p, dp);
+    write(straight.swapped(), in.q, dq);
+  });
+}
+
+}  // namespace heddle::detail
