@@ -3,11 +3,12 @@
 from . import nn
 from ._cholesky import cholesky, cholesky_inverse, cholesky_log_determinant, cholesky_solve, triangular_solve
 from ._csr_format import coo_to_csr, count_degrees, csr_transpose
-from ._distances import nearest_neighbors, pairwise_distance, pairwise_logsumexp
+from ._distances import nearest_neighbors, pairwise_distance
 from ._edge_softmax import edge_logsumexp, edge_softmax
 from ._gated_linear import gated_linear
 from ._gather import gather, invert_permutation, scatter_add
 from ._graph import Graph
+from ._kernel_sums import pairwise_logsumexp
 from ._layers import LayerNormWeights, RMSNormWeights
 from ._library import get_include, synchronize
 from ._mixture import (

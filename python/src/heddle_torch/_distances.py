@@ -1,4 +1,4 @@
-"""Distances between two sets of points, nearest neighbours and kernel sums."""
+"""Distances between two sets of points, and nearest neighbours."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,6 @@ from ._derivatives import is_differentiated_or_batched
 from ._gather import gather_op
 from ._matmul import exact_matmul
 from ._operator import empty_like, empty_with, register
-from ._softmax import logsumexp_op
 
 Metric = Literal[
     "euclidean",
@@ -70,19 +69,6 @@ def nearest_neighbors(
     """
     arguments = *broadcast_matrices(p, q), k, *_metric(metric, eps, power, box)
     return neighbors_op(*arguments, largest=largest, exclude_self=exclude_self)
-
-
-def pairwise_logsumexp(p: Tensor, q: Tensor, gamma: float, bias: Tensor | None = None) -> Tensor:
-    """For each point of p, the logsumexp over q of `bias - gamma * squared distance`, with no matrix stored.
-
-    That is the logarithm of a Gaussian kernel density, or half a step of Sinkhorn's. `bias` is [..., m].
-    """
-    if not isinstance(gamma, (int, float, torch.SymFloat)):
-        raise TypeError("gamma must be a number: to learn it, scale the points by its root")
-    if bias is None:
-        return kernel_sum_op(*broadcast_matrices(p, q), gamma, None)
-    p, q = broadcast_matrices(p, broadcast_matrices(q, bias.unsqueeze(-1))[0])
-    return kernel_sum_op(p, q, gamma, bias.expand(q.shape[:-1]))
 
 
 def _metric(metric: Metric, eps: float, power: float | None, box: Box | None) -> tuple[object, ...]:
@@ -195,11 +181,6 @@ def _distances_to_neighbors(call: Call) -> Tensor:
     return d.masked_fill(is_missing, -math.inf if call.largest else math.inf).to(call.p.dtype)
 
 
-def _plain_kernel_sum(call: Call) -> Tensor:
-    terms = -call.gamma * distance_op(at_least_float32(call.p), at_least_float32(call.q), "squared_euclidean", 0.0)
-    return logsumexp_op(terms if call.bias is None else terms + call.bias.unsqueeze(-2), -1).to(call.p.dtype)
-
-
 distance_op = register(
     "pairwise_distance",
     empty=lambda call: empty_with(call.p, -1, call.q.shape[-2]),
@@ -216,13 +197,6 @@ neighbors_op = register(
     plain=_distances_to_neighbors,
     saves=["result"],
     batch=batched_in("p", "q"),
-    autocast=in_float32,
-)
-kernel_sum_op = register(
-    "pairwise_logsumexp",
-    empty=lambda call: call.p.new_empty(call.p.shape[:-1]),
-    plain=_plain_kernel_sum,
-    batch=batched_in("p", "q", "bias"),
     autocast=in_float32,
 )
 weighted_differences_op = register(
