@@ -2,11 +2,11 @@
 add_library(
   heddle_example_support STATIC
   support/classifier.cpp
+  support/clusters.cpp
   support/command_line.cpp
   support/filter_bank.cpp
   support/graph.cpp
   support/image.cpp
-  support/k_means.cpp
   support/matrix.cpp
   support/matrix_market.cpp
   support/memory.cpp
@@ -14,6 +14,7 @@ add_library(
   support/mixture_picture.cpp
   support/mixture_report.cpp
   support/node_data.cpp
+  support/point_input.cpp
   support/structure.cpp
   support/synthetic.cpp
   support/table.cpp
@@ -26,7 +27,7 @@ target_link_libraries(heddle_example_support PUBLIC heddle_reader_libraries
 # Optimising CLI11 and gemmi takes far longer than any run that it would shorten.
 set_source_files_properties(support/command_line.cpp support/structure.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-set(heddle_examples attention contact_map custom_kernel gaussian_mixture gcn gemm triangle_update)
+set(heddle_examples attention contact_map custom_kernel gaussian_mixture gcn gemm k_means triangle_update)
 set(heddle_examples ${heddle_examples} PARENT_SCOPE)
 foreach(example IN LISTS heddle_examples)
   add_executable(${example} ${example}.cu)

@@ -4,6 +4,7 @@
 
 #include <heddle/gaussian_mixture.cuh>
 
+#include "k_means.cuh"
 #include "support/command_line.hpp"
 #include "support/device.cuh"
 #include "support/mixture_input.hpp"
@@ -61,10 +62,11 @@ int main(int argc, char** argv) try {
   const example::matrix points = example::read_points(chosen);
   std::printf("points: %lld\n", static_cast<long long>(points.rows));
   if (!png.empty() && points.columns < 2) throw std::runtime_error("--png needs at least two columns");
+  example::require_fittable(points, chosen.components);
 
   example::progress progress(seconds);
-  const example::clusters start = example::k_means(points, chosen.components, chosen.seed, progress);
   example::run_on_best_device(flags.force_cpu(), [&](auto on) {
+    const example::clusters start = example::k_means(on, points, chosen.components, chosen.seed, progress);
     const example::mixture_report report = fit(on, points, start, chosen.iterations, progress);
     print(report);
     if (!png.empty()) write_mixture_png(png, points, report);

@@ -5,6 +5,7 @@
 
 #include <heddle/gaussian_mixture.cuh>
 
+#include "k_means.cuh"
 #include "support/device.cuh"
 #include "support/mixture_input.hpp"
 #include "support/mixture_report.hpp"
@@ -102,16 +103,18 @@ int main(int argc, char** argv) try {
 
   const example::matrix all = is_root ? example::read_points(chosen) : example::matrix{};
   std::printf("points: %lld\n", static_cast<long long>(all.rows));
-  example::progress progress(2);
-  example::clusters start;
-  if (is_root) start = example::k_means(all, chosen.components, chosen.seed, progress);
+  if (is_root) example::require_fittable(all, chosen.components);
   const example::matrix shard = take_shard(all, ranks);
-  if (!is_root) start.centres = example::matrix(chosen.components, shard.columns);
-  MPI_Bcast(start.centres.values.data(), count_of(chosen.components * shard.columns), MPI_DOUBLE, 0, MPI_COMM_WORLD);
-  MPI_Bcast(&start.variance, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
 
   choose_gpu();
-  example::run_on_best_device(flags.force_cpu(), [&](auto on) { print(fit(on, shard, start, chosen.iterations)); });
+  example::run_on_best_device(flags.force_cpu(), [&](auto on) {
+    example::progress progress(2);
+    example::clusters start{example::matrix(chosen.components, shard.columns), {}};
+    if (is_root) start = example::k_means(on, all, chosen.components, chosen.seed, progress);
+    MPI_Bcast(start.centres.values.data(), count_of(chosen.components * shard.columns), MPI_DOUBLE, 0, MPI_COMM_WORLD);
+    MPI_Bcast(&start.variance, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+    print(fit(on, shard, start, chosen.iterations));
+  });
   MPI_Finalize();
 } catch (const std::exception& error) {
   return MPI_Abort(MPI_COMM_WORLD, example::report(error));  // the other ranks would wait for ever

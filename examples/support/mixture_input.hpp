@@ -1,18 +1,14 @@
 // What the programs that fit a mixture start from.
 #pragma once
 
-#include <string>
 #include <vector>
 
-#include "support/command_line.hpp"
-#include "support/k_means.hpp"
+#include "support/clusters.hpp"
+#include "support/point_input.hpp"
 
 namespace example {
 
-struct mixture_flags {
-  std::string path;
-  std::string columns;
-  bool has_header = false;
+struct mixture_flags : point_flags {
   int components = 3;
   int iterations = 1000;
   int seed = 0;
@@ -20,8 +16,8 @@ struct mixture_flags {
   explicit mixture_flags(command_line& flags);
 };
 
-/// The chosen columns of the file's complete rows, or three blobs without one. Prints what it chose and left out.
-matrix read_points(const mixture_flags& chosen);
+/// Throws unless so many components can be fitted to the points.
+void require_fittable(const matrix& points, int components);
 
 /// Factors so narrow that the first step gives each point to its nearest centre.
 std::vector<double> narrow_factors(const clusters& start);

@@ -7,8 +7,8 @@
 namespace example_test {
 
 TEST_CASE("every example explains itself and refuses unknown flags", "[flags]") {
-  const std::string name =
-      GENERATE("contact_map", "gcn", "gaussian_mixture", "triangle_update", "custom_kernel", "attention", "gemm");
+  const std::string name = GENERATE("contact_map", "gcn", "gaussian_mixture", "triangle_update", "custom_kernel",
+                                    "attention", "gemm", "k_means");
   const outcome help = run({name, "--help"});
   CHECK(help.status == 0);
   CHECK_THAT(help.output, ContainsSubstring("Usage") && ContainsSubstring("--cpu"));
@@ -28,8 +28,12 @@ TEST_CASE("values that make no sense are refused", "[flags]") {
 }
 
 TEST_CASE("every example answers a bad file with its name and line and the cause", "[files]") {
-  const std::vector<std::string> command = GENERATE(values<std::vector<std::string>>(
-      {{"contact_map"}, {"triangle_update"}, {"gcn"}, {"gaussian_mixture", "--components", "1"}}));
+  const std::vector<std::string> command =
+      GENERATE(values<std::vector<std::string>>({{"contact_map"},
+                                                 {"triangle_update"},
+                                                 {"gcn"},
+                                                 {"gaussian_mixture", "--components", "1"},
+                                                 {"k_means", "--clusters", "1"}}));
   const auto check_file = [&](const std::string& path, const std::string& message) {
     std::vector<std::string> with_file = command;
     with_file.push_back(path);
