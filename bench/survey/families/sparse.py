@@ -102,7 +102,7 @@ def build(case: Case) -> Problem:
         p = torch.randn(x.shape, dtype=case.type)
         return Problem([p, x], ours.sddmm, sddmm, error_of(sddmm, p, x))
     values = torch.rand(stored, *head_axis, dtype=case.type)
-    if heads > 1 or not x.is_cuda:
+    if heads > 1 or not x.is_cuda or edges > nodes**2:  # cuSPARSE refuses more entries than a dense matrix has
         return Problem([x, values], ours.spmm, spmm, error_of(spmm, x, values))
     matrix = torch.sparse_csr_tensor(graph.offsets, graph.columns, values[used].clone(), (nodes, nodes))
     return Problem([x], lambda x: ours.spmm(x, values), lambda x: matrix.to(x.dtype) @ x, error_of(spmm, x, values))
