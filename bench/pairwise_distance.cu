@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <cmath>
 #include <heddle/pairwise_distance.cuh>
 #include <type_traits>
 
 #include "peers/peers.hpp"
+#include "support/points.cuh"
 #include "support/workload.cuh"
 #include "workloads.hpp"
 
@@ -14,39 +16,28 @@ using distance_tiles = tile_list<tile<32, 256>, tile<64, 256>, tile<64, 128>, ti
 
 enum class against { itself, another };
 
-/// Points around `origin`, dealt out in turn to clusters that lie 1 apart along each axis.
-struct cloud {
-  float origin = 0;
-  index_t clusters = 1;
-  float spread = 1;
-  const char* description = "";
-};
-
-struct cloud_coordinates {
-  cloud shape;
-  uniform noise;
-  index_t dimensions;
-
-  __host__ __device__ float operator()(index_t position) const {
-    const auto centre = static_cast<float>(random_bits{0}.below(2, position % (shape.clusters * dimensions)));
-    return shape.origin + (shape.clusters > 1 ? centre : 0) + noise(position);
-  }
-};
+/// The relative error allowed in a distance of type T. In half it is a unit in the last place.
+template <class T>
+constexpr double distance_tolerance = 1e-5;
+template <>
+constexpr double distance_tolerance<__half> = 0x1p-10;
+template <>
+constexpr double distance_tolerance<double> = 1e-12;
 
 /// All distances from each of `batch` sets of points to itself, or to another set of the same size.
-template <class Metric>
+template <class Metric, class T = float>
 struct distance_problem : problem {
   static constexpr bool is_manhattan = std::is_same_v<Metric, heddle::manhattan>;
 
   distance_problem(index_t batch, index_t points, index_t dimensions, against other, cloud shape = {})
-      : problem(concatenate("float ", batch > 1 ? concatenate(batch, "x") : "", points, "x", dimensions,
+      : problem(concatenate(type_name<T>, " ", batch > 1 ? concatenate(batch, "x") : "", points, "x", dimensions,
                             other == against::another ? " against another" : "",
                             is_manhattan ? "; manhattan" : "; euclidean", shape.description)),
         batch(batch),
         points(points),
         dimensions(dimensions),
-        other(other),
-        shape(shape) {}
+        p(*this, batch * points, dimensions, shape),
+        q(other == against::itself ? p : point_set<T>(*this, batch * points, dimensions, shape)) {}
 
   /// A single set, whose leading size is its number of points.
   distance_problem(index_t points, index_t dimensions, against other, cloud shape = {})
@@ -54,37 +45,27 @@ struct distance_problem : problem {
 
   template <class... Options>
   void run(heddle::gpu on, Options... options) const {
-    heddle::pairwise_distance(on, heddle::view(p.data, batch, points, dimensions),
-                              heddle::view(q.data, batch, points, dimensions), heddle::view(d, batch, points, points),
+    heddle::pairwise_distance(on, heddle::view(p.data(), batch, points, dimensions),
+                              heddle::view(q.data(), batch, points, dimensions), heddle::view(d, batch, points, points),
                               Metric{}, options...);
-  }
-
-  input<float, cloud_coordinates> add_points() {
-    return add_input<float>(batch * points * dimensions,
-                            cloud_coordinates{shape, {fresh_bits(), -shape.spread, shape.spread}, dimensions});
   }
 
   expectation reference(index_t position) const {
     const index_t from = position / points;
     const index_t to = from - from % points + position % points;
-    double sum = 0;
-    for (index_t k = 0; k < dimensions; ++k) {
-      const double difference = p[from * dimensions + k] - q[to * dimensions + k];
-      sum += is_manhattan ? std::abs(difference) : difference * difference;
-    }
-    const double distance = is_manhattan ? sum : std::sqrt(sum);
-    return {position, distance, 1e-5 * distance};
+    const double distance = reference_distance<Metric>(p[from], q[to]);
+    return {position, distance, distance_tolerance<T> * distance};
   }
 
   index_t batch;
   index_t points;
   index_t dimensions;
-  against other;
-  cloud shape;
-  input<float, cloud_coordinates> p = add_points();
-  input<float, cloud_coordinates> q = other == against::itself ? p : add_points();
-  float* d = add_sampled_output<float>(
-      batch * points * points, [this](index_t position) { return reference(position); }, /*samples=*/16384);
+  point_set<T> p;
+  point_set<T> q;
+  // A sample costs a pass over two points, so long ones get fewer.
+  T* d = add_sampled_output<T>(
+      batch * points * points, [this](index_t position) { return reference(position); },
+      /*samples=*/std::min<index_t>(16384, (index_t{1} << 27) / dimensions));
 };
 
 /// The Euclidean distances from one set to another, and then the gradient of the first set.
@@ -136,9 +117,16 @@ auto add_distances(suite& all, const std::string& name, Shape... shape) {
   return row;
 }
 
+/// Euclidean distances between two sets, with no peer and no sweep of tiles.
+template <class T, class... Shape>
+void add_plain(suite& all, const std::string& name, Shape... shape) {
+  const workload<distance_problem<heddle::euclidean, T>> row(all, "pairwise_distance/" + name, shape...,
+                                                             against::another);
+}
+
 /// A thread per distance is a fair peer only in few dimensions, where the points need no reuse.
 call thrust_peer(const distance_problem<heddle::euclidean>& data) {
-  return peers::thrust_distances_3d(data.p.data, data.d, data.batch, data.points);
+  return peers::thrust_distances_3d(data.p.data(), data.d, data.batch, data.points);
 }
 
 /// Tensor cores beside the direct kernel, and beside an expansion that does not guard against cancellation.
@@ -147,7 +135,7 @@ void add_wide(suite& all, const std::string& name, const cloud& shape) {
   const workload<wide_problem> row(all, "pairwise_distance/" + name, leading{16384, 2}, 128, against::another, shape);
   row.add_heddle("heddle_direct", tile<64, 256>{});
   row.add("cublas", [](const wide_problem& data) {
-    call expansion = peers::cublas_distances(data.p.data, data.q.data, data.d, data.points, data.dimensions);
+    call expansion = peers::cublas_distances(data.p.data(), data.q.data(), data.d, data.points, data.dimensions);
     expansion.may_be_inexact = true;
     return expansion;
   });
@@ -160,10 +148,15 @@ void add_pairwise_distance(suite& all) {
   add_distances<heddle::euclidean>(all, "odd", leading{64}, 2047, 3, against::itself).add("thrust", thrust_peer);
   add_distances<heddle::euclidean>(all, "large", leading{16384, 2}, 3, against::itself).add("thrust", thrust_peer);
   add_wide(all, "d128", {});
-  add_wide(all, "d128_far", {1000, 1, 1, "; 1000 from the origin"});
-  add_wide(all, "d128_clusters", {0, 64, 0.01f, "; 64 tight clusters"});
-  add_wide(all, "d128_few_clusters", {0, 32, 0.01f, "; 32 tight clusters"});
-  add_wide(all, "d128_duplicates", {0, 4, 0, "; 4 distinct points"});
+  add_wide(all, "d128_far", {arrangement::box, 1, 1, "; 1000 from the origin", 1000});
+  add_wide(all, "d128_clusters", {arrangement::corners, 0.01f, 64, "; 64 tight clusters"});
+  add_wide(all, "d128_few_clusters", {arrangement::corners, 0.01f, 32, "; 32 tight clusters"});
+  add_wide(all, "d128_duplicates", {arrangement::corners, 0, 4, "; 4 distinct points"});
+  add_plain<double>(all, "d128_double", leading{8192, 2}, 128);
+  add_plain<__half>(all, "d768_half", leading{12000, 2}, 768);
+  add_plain<float>(all, "small_sets", leading{index_t{1} << 18}, 16, 3);
+  add_plain<float>(all, "row_wise", leading{index_t{1} << 20}, 1, 128);
+  add_plain<float>(all, "long", leading{64}, index_t{1} << 20);
   add_distances<heddle::manhattan>(all, "manhattan", leading{8192, 2}, 64, against::another);
   const workload<distance_gradient_problem> wide(all, "pairwise_distance/backward", leading{4096, 2}, 128);
   const workload<distance_gradient_problem> narrow(all, "pairwise_distance/backward_3d", leading{8192, 2}, 3);

@@ -14,6 +14,7 @@ void add_cholesky(suite& all);
 void add_gaussian_mixture(suite& all);
 void add_pairwise_distance(suite& all);
 void add_pairwise_reduce(suite& all);
+void add_nearest_neighbors(suite& all);
 void add_gemm(suite& all);
 void add_gated_linear(suite& all);
 void add_triangle_update(suite& all);

@@ -1,0 +1,84 @@
+#include <algorithm>
+#include <heddle/pairwise_distance.cuh>
+#include <type_traits>
+#include <vector>
+
+#include "support/points.cuh"
+#include "support/workload.cuh"
+#include "workloads.hpp"
+
+namespace bench {
+namespace {
+
+/// The `count` nearest candidates of each query. Both sets are drawn from one cloud.
+template <class T, class Metric>
+struct neighbor_problem : problem {
+  static constexpr bool is_cosine = std::is_same_v<Metric, heddle::cosine>;
+
+  neighbor_problem(index_t candidates, index_t queries, index_t dimensions, index_t count, cloud shape)
+      : problem(concatenate(type_name<T>, " ", queries, "x", dimensions, " against ", candidates, shape.description,
+                            is_cosine ? "; cosine; " : "; ", count, " nearest")),
+        count(count),
+        p(*this, queries, dimensions, shape),
+        q(*this, candidates, dimensions, shape) {}
+
+  void run(heddle::gpu on) const {
+    heddle::nearest_neighbors(on, p.view(), q.view(), heddle::view(distances, p.size(), count),
+                              heddle::view(indices, p.size(), count), Metric{});
+  }
+
+  std::vector<expectation> reference(index_t i, std::vector<double> row) const {
+    const index_t filled = std::min(count, q.size());
+    std::partial_sort(row.begin(), row.begin() + filled, row.end());
+    std::vector<expectation> expected(filled);
+    for (index_t place = 0; place < filled; ++place) {
+      expected[place] = {i * count + place, row[place], 1e-5 * (is_cosine ? 1 : row[place])};
+    }
+    return expected;
+  }
+
+  index_t count;
+  point_set<T> p;
+  point_set<T> q;
+  int* indices = add_array(allocate<int>(p.size() * count), p.size() * count);
+  float* distances = add_output<float>(
+      p.size() * count, expect_of_rows<Metric>(
+                            p, q, [this](index_t i, std::vector<double> row) { return reference(i, std::move(row)); }));
+};
+
+template <class T = float, class Metric = heddle::euclidean>
+void add_search(suite& all, const std::string& name, index_t queries, index_t candidates, index_t dimensions,
+                index_t count, const cloud& shape = {}) {
+  const workload<neighbor_problem<T, Metric>> row(all, "nearest_neighbors/" + name, leading{candidates}, queries,
+                                                  dimensions, count, shape);
+}
+
+}  // namespace
+
+void add_nearest_neighbors(suite& all) {
+  constexpr index_t million = 1000000;
+  constexpr cloud trajectory{arrangement::curve, 0.01f, 1, "; in order along a curve"};
+  add_search(all, "million", million, million, 3, 16);
+  add_search(all, "few", 64, 10 * million, 3, 16);
+  add_search(all, "trajectory_3d", 100000, 100000, 3, 16, trajectory);
+  add_search(all, "shuffled_3d", 100000, 100000, 3, 16,
+             {arrangement::shuffled_curve, trajectory.spread, 1, "; shuffled along a curve"});
+
+  add_search<__half>(all, "centres_half", million, 1024, 128, 1);
+  add_search(all, "centres", million, 1024, 128, 1);
+
+  const auto add_d128 = [&](const std::string& name, const cloud& shape) {
+    add_search(all, name, 16384, 131072, 128, 16, shape);
+  };
+  add_d128("d128", {});
+  add_d128("d128_clusters", {arrangement::mixture, 0.05f, 32, "; 32 clusters of spread 0.05"});
+  add_d128("d128_outlier", {arrangement::outlier, 1, 1, "; an outlier in each set"});
+  add_d128("d128_zeros", {arrangement::zeros, 1, 1, "; 2% zero rows"});
+  add_d128("d128_trajectory", trajectory);
+
+  add_search<float, heddle::cosine>(all, "d768_clusters", 4096, 16384, 768, 16,
+                                    {arrangement::mixture, 0.3f, 1000, "; 1000 clusters of spread 0.3"});
+  add_search<float, heddle::cosine>(all, "one_query", 1, index_t{1} << 20, 768, 16);
+}
+
+}  // namespace bench
