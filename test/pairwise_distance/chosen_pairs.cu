@@ -13,29 +13,6 @@ namespace {
 const std::vector<shape> chosen_sizes{{2, 3, 3, 2}, {2, 70, 700, 3}, {1, 5, 9000, 3}, {2, 140, 300, 40}};
 constexpr index_t places = 5;
 
-/// Keeps nothing of row 1. A pair that does not exist stops the kernel.
-struct in_pattern {
-  index_t n, m;
-
-  __host__ __device__ bool operator()(index_t b, index_t i, index_t j) const {
-#ifdef __CUDA_ARCH__
-    if (i >= n || j >= m) __trap();
-#endif
-    return i != 1 && (b + i + j) % 3 != 0;
-  }
-};
-
-struct distance_itself {
-  __host__ __device__ float operator()(index_t /*b*/, index_t /*i*/, index_t /*j*/, float distance) const {
-    return distance;
-  }
-};
-
-using pair_test = std::function<bool(index_t, index_t, index_t)>;
-
-bool any_pair(index_t /*b*/, index_t /*i*/, index_t /*j*/) { return true; }
-bool not_self(index_t /*b*/, index_t i, index_t j) { return i != j; }
-
 /// Distances of [batch, n, m] times `sign`, with NaN for the pairs that do not count.
 tensor chosen(const tensor& all, const pair_test& keeps, double sign = 1) {
   const index_t n = all.extents[1];

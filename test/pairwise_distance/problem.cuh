@@ -12,6 +12,29 @@ namespace test {
 inline constexpr tolerance promised_relative{0, 1e-5};
 inline constexpr tolerance promised_absolute{1e-5};
 
+/// Keeps nothing of row 1. A pair that does not exist stops the kernel.
+struct in_pattern {
+  index_t n, m;
+
+  __host__ __device__ bool operator()(index_t b, index_t i, index_t j) const {
+#ifdef __CUDA_ARCH__
+    if (i >= n || j >= m) __trap();
+#endif
+    return i != 1 && (b + i + j) % 3 != 0;
+  }
+};
+
+struct distance_itself {
+  __host__ __device__ float operator()(index_t /*b*/, index_t /*i*/, index_t /*j*/, float distance) const {
+    return distance;
+  }
+};
+
+using pair_test = std::function<bool(index_t, index_t, index_t)>;
+
+inline bool any_pair(index_t /*b*/, index_t /*i*/, index_t /*j*/) { return true; }
+inline bool not_self(index_t /*b*/, index_t i, index_t j) { return i != j; }
+
 template <class T, class Out = T, std::size_t Rank = 3>
 struct distance_problem {
   distance_problem(trial& t, const tensor& left, const tensor& right)

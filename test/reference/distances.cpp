@@ -148,9 +148,10 @@ neighbors nearest(const tensor& distances, index_t count) {
     for (index_t j = 0; j < rows.length; ++j) {
       if (!std::isnan(at(j))) order.push_back(j);
     }
-    std::sort(order.begin(), order.end(),
-              [&](index_t a, index_t b) { return std::pair(at(a), a) < std::pair(at(b), b); });
-    for (index_t place = 0; place < std::min(count, static_cast<index_t>(order.size())); ++place) {
+    const index_t filled = std::min(count, static_cast<index_t>(order.size()));
+    std::partial_sort(order.begin(), order.begin() + filled, order.end(),
+                      [&](index_t a, index_t b) { return std::pair(at(a), a) < std::pair(at(b), b); });
+    for (index_t place = 0; place < filled; ++place) {
       result.distances[row * count + place] = at(order[place]);
       result.indices[row * count + place] = static_cast<double>(order[place]);
     }
