@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <heddle/nearest_neighbors_backward.cuh>
 #include <heddle/pairwise_distance.cuh>
+#include <numeric>
 #include <type_traits>
 #include <vector>
 
@@ -46,6 +48,39 @@ struct neighbor_problem : problem {
                             p, q, [this](index_t i, std::vector<double> row) { return reference(i, std::move(row)); }));
 };
 
+/// A Euclidean search, and then the gradients of both sets. That of the queries is checked.
+struct neighbor_gradient_problem : neighbor_problem<float, heddle::euclidean> {
+  neighbor_gradient_problem(index_t candidates, index_t queries, index_t dimensions, index_t count)
+      : neighbor_problem(candidates, queries, dimensions, count, {arrangement::box, 1, 1, "; with both gradients"}) {}
+
+  void run(heddle::gpu on) const {
+    neighbor_problem::run(on);
+    const auto lists = [&](auto* data) { return heddle::view(data, p.size(), count); };
+    heddle::nearest_neighbors_backward(on, p.view(), q.view(), lists(distances), lists(indices), lists(dd.data),
+                                       heddle::view(dp, p.size(), p.dimensions()),
+                                       heddle::view(dq, q.size(), q.dimensions()));
+  }
+
+  std::vector<expectation> gradient(index_t i, const std::vector<double>& row) const {
+    const index_t filled = std::min(count, q.size());
+    std::vector<index_t> order(row.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::partial_sort(order.begin(), order.begin() + filled, order.end(),
+                      [&](index_t a, index_t b) { return row[a] < row[b]; });
+    double sum = 0;
+    for (index_t place = 0; place < filled; ++place) {
+      sum += dd[i * count + place] * (p[i][0] - q[order[place]][0]) / row[order[place]];
+    }
+    return {near(i * p.dimensions(), sum, 1e-5)};
+  }
+
+  input<float> dd = add_random<float>(p.size() * count);
+  float* dp = add_output<float>(
+      p.size() * p.dimensions(),
+      expect_of_rows<heddle::euclidean>(p, q, [this](index_t i, const auto& row) { return gradient(i, row); }));
+  float* dq = add_array(allocate<float>(q.size() * q.dimensions()), q.size() * q.dimensions());
+};
+
 template <class T = float, class Metric = heddle::euclidean>
 void add_search(suite& all, const std::string& name, index_t queries, index_t candidates, index_t dimensions,
                 index_t count, const cloud& shape = {}) {
@@ -79,6 +114,8 @@ void add_nearest_neighbors(suite& all) {
   add_search<float, heddle::cosine>(all, "d768_clusters", 4096, 16384, 768, 16,
                                     {arrangement::mixture, 0.3f, 1000, "; 1000 clusters of spread 0.3"});
   add_search<float, heddle::cosine>(all, "one_query", 1, index_t{1} << 20, 768, 16);
+
+  const workload<neighbor_gradient_problem> backward(all, "nearest_neighbors/backward", leading{16384}, 16384, 128, 16);
 }
 
 }  // namespace bench

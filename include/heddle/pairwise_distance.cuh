@@ -3,7 +3,7 @@
 // Calls on every pair of points from p, [..., n, k], and q, [..., m, k]. Each takes as options a metric, which is
 // `euclidean{}` if left out, `tile<Rows, Columns>{}` and `std::nothrow`. A function of a pair is called with
 // (i, j, distance), or with (b, i, j, distance) if the views have leading axes; b is the row-major place among those.
-// Scratch is up to two padded copies of the points as accumulators, and partial results if the rows are few.
+// docs/pairwise_distance.md gives their scratch.
 
 #include <heddle/core/wrapper.cuh>
 #include <heddle/detail/common/reducers.cuh>
@@ -17,35 +17,17 @@
 
 namespace heddle {
 
-/// For pairwise_reduce, `reduce{log_sum_exp{}}`: the logarithm of the sum of the terms' exponentials.
-struct log_sum_exp {};
-
-namespace detail {
-
-template <class Y, class Real, bool OnGpu, class Function, class Identity>
-auto make_pair_reducer([[maybe_unused]] const reduce<Function, Identity>& option) {
-  if constexpr (std::is_integral_v<Y>) {
-    static_assert(std::is_same_v<Function, sum>, "heddle::pairwise_reduce: a y of integers only takes a sum");
-    return sum_reducer<Y>{};
-  } else if constexpr (std::is_same_v<Function, log_sum_exp>) {
-    return logsumexp_reducer<std::conditional_t<OnGpu, Real, double>>{};
-  } else {
-    return make_reducer<Real, OnGpu, false>(option);
-  }
-}
-
-}  // namespace detail
-
 /// d[..., i, j] = the distance from p[..., i] to q[..., j]. Equal points are exactly 0 apart, or sqrt(eps) for
 /// `euclidean{eps}`, wherever they lie.
 ///
-/// With the option `epilogue{f}` it stores f of each pair, and d may have any arithmetic type.
+/// With the option `epilogue{f}` it stores f of each pair, and d may have any arithmetic type. A `precision` lets
+/// the tensor cores trade accuracy for speed.
 template <class Executor, class P, class Q, class D, class... Options>
 static detail::result_t<Options...> pairwise_distance(const Executor& on, const P& p, const Q& q, const D& d,
                                                       const Options&... options) {
   using namespace detail;
   using Out = value_t<D>;
-  allow_options<any_metric, epilogue<absent>, any_tile>(options...);
+  allow_options<any_metric, epilogue<absent>, any_precision, any_tile>(options...);
   context_t<Executor> call(on, "pairwise_distance");
   const auto in = check_pairs(call, p, q, options...);
   constexpr bool is_any_number = has_option<epilogue<absent>, Options...> && (is_real<Out> || std::is_integral_v<Out>);
@@ -62,10 +44,10 @@ static detail::result_t<Options...> pairwise_distance(const Executor& on, const 
   if constexpr (epilogue_fits) {
     if (call.admit({in.p, in.q}, {out}) && out.has_elements()) {
       auto function = find_function<epilogue>(options...);
-      with_point_pairs(call, in, [&](const auto& pairs) {
-        run_pairwise_distance<static_last_extent<P>>(call, pairs, as_matrices<Out>(out),
-                                                     pair_function<decltype(function), (rank_of<P> > 2)>{function},
-                                                     find_option<any_tile>(options...));
+      with_forward_pairs<Options...>(call, in, [&](const auto& pairs) {
+        return run_pairwise_distance<static_last_extent<P>>(
+            call, pairs, as_matrices<Out>(out), pair_function<decltype(function), (rank_of<P> > 2)>{function},
+            find_option<any_tile>(options...), tolerance_for<value_t<P>, Options...>);
       });
     }
   }
@@ -114,25 +96,41 @@ static detail::result_t<Options...> pairwise_distance_backward(const Executor& o
 
 /// y[..., i] = the sum over j of `term` of each pair, without storing the distances. y may hold 32- or 64-bit integers.
 ///
-/// The option `reduce{f}` takes the place of the sum: any that spmm takes, or `log_sum_exp{}`. `where{f}` and
-/// `exclude_self` leave pairs out.
+/// The option `reduce{f}` takes the place of the sum: any that spmm takes, or `log_sum_exp{}`. `where{f}`,
+/// `exclude_self` and `segments` leave pairs out, and `precision` is as for pairwise_distance.
+///
+/// With `values{v}` of [..., m, c], y is [..., n, c] and each term multiplies v[..., j, :]; `reduce` then takes `sum`,
+/// `mean` or `softmax_mean`. `epilogue{f}` stores f(i, result), or f(i, column, result) with values.
 template <class Executor, class P, class Q, class Term, class Y, class... Options>
 static detail::result_t<Options...> pairwise_reduce(const Executor& on, const P& p, const Q& q, const Term& term,
                                                     const Y& y, const Options&... options) {
   using namespace detail;
   using Out = value_t<Y>;
-  allow_options<any_metric, reduce<absent>, where<absent>, exclude_self_t, any_tile>(options...);
+  using Real = accumulator_t<value_t<P>>;
+  allow_options<any_metric, reduce<absent>, values<absent>, epilogue<absent>, where<absent>, exclude_self_t,
+                any_segments, any_precision, any_tile>(options...);
   context_t<Executor> call(on, "pairwise_reduce");
   const auto in = check_pairs(call, p, q, options...);
-  static_assert(is_writable<Y> && (goes_with<Out, value_t<P>> || is_index<Out>) && rank_of<Y> == rank_of < P > -1,
-                "heddle::pairwise_reduce: y must be a writable view one rank below p, of its type (or float, for 16 "
-                "bits) or of signed 32- or 64-bit integers");
+  const segment_arguments sets(call, p, find_option<any_segments>(options...));
+  const auto v = value_or(find_option<values<absent>>(options...), values<absent>{}).vectors;
+  using V = std::decay_t<decltype(v)>;
+  constexpr bool is_batched = rank_of<P> > 2;
+  if constexpr (is_absent<V>) {
+    static_assert(is_writable<Y> && (goes_with<Out, value_t<P>> || is_index<Out>) && rank_of<Y> + 1 == rank_of<P>,
+                  "heddle::pairwise_reduce: y must be a writable view one rank below p, of its type (or float, for 16 "
+                  "bits) or of signed 32- or 64-bit integers");
+  } else {
+    static_assert(is_writable<Y> && goes_with<Out, value_t<P>> && goes_with<value_t<V>, value_t<P>> &&
+                      rank_of<Y> == rank_of<P> && rank_of<V> == rank_of<P>,
+                  "heddle::pairwise_reduce: values and a writable y must be views of p's rank and type (or float, for "
+                  "16 bits)");
+  }
   constexpr bool term_fits = is_pair_function<Executor, Term, P>;
   static_assert(term_fits,
                 "heddle::pairwise_reduce: the term must take (index_t i, index_t j, Real distance), or with leading "
                 "axes (index_t b, index_t i, index_t j, Real distance)" HEDDLE_ON_THE_EXECUTOR);
   constexpr bool reduce_fits =
-      is_valid_reduce<Executor, accumulator_t<value_t<P>>, option_t<reduce<absent>, Options...>, log_sum_exp>();
+      is_valid_reduce<Executor, Real, option_t<reduce<absent>, Options...>, log_sum_exp, softmax_mean>();
   static_assert(reduce_fits,
                 "heddle::pairwise_reduce: reduce takes sum, mean, maximum, minimum, log_sum_exp, or a function that "
                 "must take (Real a, Real b)" HEDDLE_ON_THE_EXECUTOR);
@@ -140,18 +138,35 @@ static detail::result_t<Options...> pairwise_reduce(const Executor& on, const P&
   static_assert(where_fits,
                 "heddle::pairwise_reduce: where's function must take (index_t i, index_t j), or with leading axes "
                 "(index_t b, index_t i, index_t j)" HEDDLE_ON_THE_EXECUTOR);
+  using Epilogue = function_t<epilogue, Options...>;
+  constexpr bool epilogue_fits = is_absent<V>
+                                     ? is_callable_with_index_if<Executor, Epilogue, is_batched, index_t,
+                                                                 std::conditional_t<is_index<Out>, Out, Real>>()
+                                     : is_pair_function<Executor, Epilogue, P>;
+  static_assert(epilogue_fits,
+                "heddle::pairwise_reduce: an epilogue must take (index_t i, Real result), or with values (index_t i, "
+                "index_t column, Real result), after an index_t b with leading axes" HEDDLE_ON_THE_EXECUTOR);
   const argument out("y", y);
-  call.require_shape(out, in.p.extents.without(-1), in.p);
+  const argument vectors("values", v);
+  if constexpr (is_absent<V>) {
+    call.require_shape(out, in.p.extents.without(-1), in.p);
+  } else {
+    call.require_shape(vectors, in.q.extents.with(-1, vectors.extents[-1]), in.q);
+    call.require_shape(out, in.p.extents.with(-1, vectors.extents[-1]), in.p, " and ", vectors);
+  }
 
-  if constexpr (term_fits && reduce_fits && where_fits) {
-    if (call.admit({in.p, in.q}, {out}) && out.has_elements()) {
-      const auto filter = find_filter<P>(options...);
-      const auto reducer = make_pair_reducer<Out, accumulator_t<value_t<P>>, std::is_same_v<Executor, gpu>>(
-          value_or(find_option<reduce<absent>>(options...), reduce{sum{}}));
-      with_point_pairs(call, in, [&](const auto& pairs) {
-        run_pairwise_reduce<static_last_extent<P>>(call, pairs, as_elements<Out>(out),
-                                                   pair_function<Term, (rank_of<P> > 2)>{term}, filter, reducer,
-                                                   find_option<any_tile>(options...));
+  if constexpr (term_fits && reduce_fits && where_fits && epilogue_fits) {
+    if (call.admit({in.p, in.q, vectors, sets.p_offsets, sets.q_offsets}, {out}) && out.has_elements()) {
+      const auto reducer = make_pair_reducer<Out, Real, std::is_same_v<Executor, gpu>>(
+          value_or(find_option<reduce<absent>>(options...), reduce{sum{}}), v);
+      const auto output = make_reduction_output<Out, !is_absent<V>>(
+          out, in.p.extents[-2], pair_function<Epilogue, is_batched>{find_function<epilogue>(options...)});
+      const auto ranges = find_segments<Options...>(call, reporter::pairwise_reduce, sets, in.p, in.q);
+      const reduction_problem problem{pair_function<Term, is_batched>{term},
+                                      find_filter<P>(sets, ranges.get(), options...), reducer, output};
+      with_forward_pairs<Options...>(call, in, [&](const auto& pairs) {
+        return run_pairwise_reduce<static_last_extent<P>>(call, pairs, problem, find_option<any_tile>(options...),
+                                                          tolerance_for<value_t<P>, Options...>);
       });
     }
   }
@@ -159,18 +174,20 @@ static detail::result_t<Options...> pairwise_reduce(const Executor& on, const P&
 }
 
 /// For each p[..., i], the nearest points of q, in order, without storing the other distances. `distances` and
-/// `indices` are [..., n, count], with a count of at most 32. Ties go to the lower index. A NaN is never near, and a
+/// `indices` are [..., n, count], with a count of at most 1024. Ties go to the lower index. A NaN is never near, and a
 /// place that no point fills gets infinity and -1.
 ///
-/// `where{f}` and `exclude_self` leave pairs out. `largest` takes the greatest values, and fills with -infinity.
+/// `where{f}`, `exclude_self` and `segments` leave pairs out. `largest` takes the greatest values, and fills with
+/// -infinity.
 template <class Executor, class P, class Q, class D, class Indices, class... Options>
 static detail::result_t<Options...> nearest_neighbors(const Executor& on, const P& p, const Q& q, const D& distances,
                                                       const Indices& indices, const Options&... options) {
   using namespace detail;
   using Index = value_t<Indices>;
-  allow_options<any_metric, where<absent>, exclude_self_t, ranking, any_tile>(options...);
+  allow_options<any_metric, where<absent>, exclude_self_t, any_segments, ranking, any_tile>(options...);
   context_t<Executor> call(on, "nearest_neighbors");
   const auto in = check_pairs(call, p, q, options...);
+  const segment_arguments sets(call, p, find_option<any_segments>(options...));
   static_assert(is_writable<D> && goes_with<value_t<D>, value_t<P>> && rank_of<D> == rank_of<P>,
                 "heddle::nearest_neighbors: distances must be a writable view of p's rank and type (or float, for 16 "
                 "bits)");
@@ -185,16 +202,18 @@ static detail::result_t<Options...> nearest_neighbors(const Executor& on, const 
   const argument which("indices", indices);
   call.require_shape(near, in.p.extents.with(-1, near.extents[-1]), in.p);
   call.require_shape(which, near.extents, near);
-  call.require(near.extents[-1] <= warp_size, near, " asks for more than 32 neighbours");
+  call.require(near.extents[-1] <= max_neighbors, near, " asks for more than ", max_neighbors, " neighbours");
   call.require(in.q.extents[-2] <= std::numeric_limits<Index>::max(), which, " needs 64-bit integers for ", in.q);
 
   if constexpr (where_fits) {
-    if (call.admit({in.p, in.q}, {near, which}) && near.has_elements()) {
-      const auto filter = find_filter<P>(options...);
+    if (call.admit({in.p, in.q, sets.p_offsets, sets.q_offsets}, {near, which}) && near.has_elements()) {
+      const auto ranges = find_segments<Options...>(call, reporter::nearest_neighbors, sets, in.p, in.q);
+      const auto filter = find_filter<P>(sets, ranges.get(), options...);
       const ranking order = value_or(find_option<ranking>(options...), ranking::least_first);
-      with_point_pairs(call, in, [&](const auto& pairs) {
-        run_nearest_neighbors<static_last_extent<P>>(call, pairs, as_rows<value_t<D>>(near), as_rows<Index>(which),
-                                                     filter, order, find_option<any_tile>(options...));
+      with_forward_pairs<Options...>(call, in, [&](const auto& pairs) {
+        return run_nearest_neighbors<static_last_extent<P>>(call, pairs, as_rows<value_t<D>>(near),
+                                                            as_rows<Index>(which), filter, order,
+                                                            find_option<any_tile>(options...));
       });
     }
   }

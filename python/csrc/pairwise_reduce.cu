@@ -10,7 +10,7 @@ struct gaussian_exponent {
   index_t m;
 
   __host__ __device__ Real operator()(index_t set, index_t /*i*/, index_t j, Real square) const {
-    return (bias == nullptr ? Real{0} : bias[set * m + j]) - gamma * square;
+    return std::fma(-gamma, square, bias == nullptr ? Real{0} : bias[set * m + j]);
   }
 };
 

@@ -55,7 +55,7 @@ struct named_metric {
     if constexpr (sizeof(T) > 2) {
       constexpr heddle::tile<64, 64> one_tile;
       const auto tuned = [&](auto metric) {
-        if constexpr (std::is_same_v<T, float>) {
+        if constexpr (std::is_same_v<T, float> || !std::is_same_v<decltype(metric), heddle::manhattan>) {
           visit(metric);
         } else {
           visit(metric, one_tile);

@@ -23,6 +23,7 @@ class Case:
     differentiable: tuple = ()
     takes_16_bits: bool = True
     autocast: str = "unchanged"  # or the result's type: "float32", "float32 on a GPU" or "narrow"
+    has_batches: bool = True  # or vmap calls it once for each member
 
 
 def normal(*shape):
@@ -317,6 +318,23 @@ DISTANCES = {
         lambda p, q, bias: (bias[:, None] - 0.3 * plain.gaps(p, q).square().sum(-1)).logsumexp(-1),
         (0, 1, 2),
         autocast="float32",
+    ),
+    "pairwise_gaussian": Case(
+        lambda: (normal(4, 3), normal(5, 3), normal(5, 6), normal(2, 5)),
+        lambda p, q, values, bias: heddle.pairwise_gaussian(p, q, values, 0.3, bias),
+        lambda p, q, values, bias: (bias[:, None] - 0.3 * plain.gaps(p, q).square().sum(-1)).exp() @ values,
+        (0, 1, 2, 3),
+        autocast="float32",
+    ),
+    "neighbors_in_segments": Case(
+        lambda: (normal(4, 3), normal(7, 3), torch.tensor([0, 1, 4]), torch.tensor([0, 4, 7])),
+        lambda p, q, *offsets: heddle.nearest_neighbors(p, q, 2, segments=offsets)[0],
+        lambda p, q, *_: torch.cat(
+            [plain.distances(p[:1], q[:4]).sort().values[:, :2], plain.distances(p[1:], q[4:]).sort().values[:, :2]]
+        ),
+        (0, 1),
+        autocast="float32",
+        has_batches=False,
     ),
 }
 

@@ -19,9 +19,11 @@ def in_both_directions(case):
         y.backward(torch.ones_like(y))
 
 
-def for_second_derivatives():
+def for_other_gradients():
     p = torch.randn(4, 3, requires_grad=True)
     torch.autograd.grad(heddle.pairwise_distance(p, p).sum(), p, create_graph=True)
+    torch.autograd.grad(heddle.nearest_neighbors(p, p, 2, box=(1, 2, 3))[0].sum(), p, create_graph=True)
+    torch.autograd.grad(heddle.pairwise_distance(p.half(), p.detach().half()).sum(), p)
 
 
 def as_leaf(x, has_gradient):
@@ -44,7 +46,7 @@ def test_opcheck(device, name):
 
 def test_opcheck_of_all_other_operators(device):
     forward = calls_of(lambda: [case.ours(*case.make()) for case in CASES.values()])
-    every = calls_of(lambda: [on_integers(), for_second_derivatives(), *map(in_both_directions, CASES.values())])
+    every = calls_of(lambda: [on_integers(), for_other_gradients(), *map(in_both_directions, CASES.values())])
     names = {name for name in torch._C._dispatch_get_all_op_names() if name.startswith("heddle::")}
     assert names - {op.name() for op in every} == {"heddle::check", "heddle::missing_gradient"}
     for op in every.keys() - forward.keys():

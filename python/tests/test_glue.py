@@ -84,7 +84,7 @@ MISUSES = {
     "exclude each other": lambda: heddle.gather(ones(3), ones(1).long(), 0, wrap_negative=True, fill_negative=0),
     "needs a power": lambda: heddle.pairwise_distance(ones(2, 3), ones(2, 3), "minkowski"),
     "up to 3 sides": lambda: heddle.pairwise_distance(ones(2, 3), ones(2, 3), box=[1] * 9),
-    "must be from 0 to 32": lambda: heddle.nearest_neighbors(ones(2, 3), ones(40, 3), 33),
+    "must be from 0 to 1024": lambda: heddle.nearest_neighbors(ones(2, 3), ones(40, 3), 1025),
     "'sum', 'mean', 'max' or 'min'": lambda: heddle.spmm(ones(2).long(), ones(1).long(), ones(3), reduce="prod"),
     r"must be \[2, edges\]": lambda: heddle.Graph(ones(3, 2).long(), 2),
     "each of the graph's 2 sources": lambda: heddle.Graph(ones(2, 1).long(), 2).spmm(ones(3, 4)),

@@ -30,6 +30,41 @@ def test_gradients_do_not_depend_on_the_bands(device, monkeypatch, pairs_in_band
     assert_close(*ours_and_whole([torch.randn(2, 23, 3) + 100, torch.randn(19, 3) + 100, torch.randn(2, 19)], places))
 
 
+@pytest.fixture
+def by_moments(monkeypatch):
+    monkeypatch.setattr(_kernel_sums, "_FEWEST_PAIRS_FOR_MOMENTS", 0)
+    monkeypatch.setattr(_kernel_sums, "_by_bands", None)
+
+
+@pytest.mark.parametrize("places", [(0,), (1,), (2,), (0, 1, 2)], ids=str)
+@pytest.mark.parametrize("dimensions", [1, 3])
+def test_gradients_by_moments_hold_far_from_the_origin(device, by_moments, dimensions, places):
+    p, q, bias = torch.randn(2, 43, dimensions) + 100, torch.randn(39, dimensions) + 100, torch.randn(2, 39)
+    bias[:, 5] = -math.inf
+    assert_close(*ours_and_whole([p, q, bias], places))
+
+
+def test_gradients_by_moments_hold_for_a_far_outlier(device, by_moments):
+    p, q = torch.randn(43, 3), torch.randn(39, 3)
+    p[7, 0], q[3, 0], q[19, 1] = 1e5, 10, -1e5
+    assert_close(*ours_and_whole([p, q, torch.randn(39)]))
+
+
+@pytest.mark.parametrize(("columns", "dimensions"), [(1, 3), (1, 20), (9, 2), (70, 20)])
+def test_the_gaussian_product_and_its_gradients(device, monkeypatch, columns, dimensions):
+    monkeypatch.setattr(_kernel_sums, "_FEWEST_PAIRS_FOR_MOMENTS", 0)
+    monkeypatch.setattr(_kernel_sums, "_PAIRS_IN_BAND", 2000)
+    shapes = (2, 43, dimensions), (2, 39, dimensions), (39, columns), (2, 39)
+    tensors = [torch.randn(shape, requires_grad=True) for shape in shapes]
+    p, q, values, bias = (x.double() for x in tensors)
+    expected = (bias.unsqueeze(-2) - 0.2 * plain.gaps(p, q).square().sum(-1)).exp() @ values
+    y = heddle.pairwise_gaussian(*tensors[:3], 0.2, tensors[3])
+    grad = torch.randn_like(y)
+    found = y, *torch.autograd.grad(y, tensors, grad)
+    for ours, theirs in zip(found, (expected, *torch.autograd.grad(expected, tensors, grad.double())), strict=True):
+        assert (ours - theirs).norm() < 1e-5 * theirs.norm()
+
+
 @pytest.mark.parametrize(("n", "m"), [(0, 4), (4, 0)])
 def test_an_empty_set_gives_no_gradient(device, n, m):
     found, _ = ours_and_whole([torch.randn(n, 3), torch.randn(m, 3), torch.randn(m)])

@@ -65,7 +65,7 @@ def test_vmap_over_each_argument_and_over_all(device, name):
         assert_close(found, torch.stack([case.theirs(*each) for each in members]))
 
 
-@pytest.mark.parametrize("name", DIFFERENTIABLE)
+@pytest.mark.parametrize("name", [name for name in DIFFERENTIABLE if CASES[name].has_batches])
 def test_vmap_over_the_data_makes_no_more_calls_than_one_member(name):
     case = CASES[name]
     tensors, place = case.make(), case.differentiable[0]

@@ -14,7 +14,7 @@ scenario distance_scenario(scratch need, const shape& sizes) {
 }
 
 const scenarios distance_scenarios{distance_scenario(scratch::none, {2, 30, 40, 3}),
-                                   distance_scenario(scratch::unspecified, {1, 140, 260, 40})};
+                                   distance_scenario(scratch::dispensable, {1, 600, 2000, 250})};
 
 }  // namespace
 

@@ -21,7 +21,7 @@ scenario neighbor_scenario(scratch need, const shape& sizes) {
 }
 
 const scenarios neighbor_scenarios{neighbor_scenario(scratch::none, {2, 30, 40, 3}),
-                                   neighbor_scenario(scratch::some, {1, 40, 5000, 33})};
+                                   neighbor_scenario(scratch::dispensable, {1, 300, 2000, 130})};
 
 template <class T, class Index, class Executor, class... Options>
 void check_neighbors(const Executor& on, trial& t, const tensor& left, const tensor& right, index_t count,
@@ -135,7 +135,6 @@ HEDDLE_TEST("nearest_neighbors refuses wrong arguments", "[nearest_neighbors][er
     const auto which = t.output<int, 3>("indices", other);
     return [=] { heddle::nearest_neighbors(on, p, p, near, which); };
   };
-  CHECK(t.refuses(call({1, 4, 33}, {1, 4, 33}), {"nearest_neighbors: distances [1, 4, 33]", "32"}));
   CHECK(t.refuses(call({1, 5, 2}, {1, 5, 2}), {"distances", "[1, 5, 2]", "[1, 4, 3]"}));
   CHECK(t.refuses(call({1, 4, 2}, {1, 4, 3}), {"indices", "[1, 4, 3]", "[1, 4, 2]"}));
 }

@@ -39,7 +39,8 @@ scenario reduction_scenario(scratch need, const shape& sizes) {
 }
 
 const scenarios reduction_scenarios{reduction_scenario(scratch::none, {30, 40, 3}),
-                                    reduction_scenario(scratch::some, {40, 5000, 33})};
+                                    reduction_scenario(scratch::some, {40, 5000, 3}),
+                                    reduction_scenario(scratch::dispensable, {300, 2000, 130})};
 
 }  // namespace
 

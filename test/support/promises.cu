@@ -192,10 +192,10 @@ void check_allocator(const scenarios& all) {
         audited_allocator stingy(stream.get());
         stingy.fail_request(request, by_throwing);
         const action call = [&] { s.call(on.with_allocator(stingy), arrays.views()); };
-        if (source.need == scratch::optional) {
+        if (source.need == scratch::optional || source.need == scratch::dispensable) {
           arrays.reset();
           CHECK_NOTHROW(call());
-          CHECK(arrays.same_bits_as(s.direct));
+          if (source.need == scratch::optional) CHECK(arrays.same_bits_as(s.direct));
         } else {
           CHECK(throws(call, heddle::errc::out_of_memory, {"heddle::", "scratch"}));
         }

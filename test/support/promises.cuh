@@ -24,7 +24,8 @@ class bound_call {
 };
 
 /// A call whose scratch is `optional` takes some, but still works, with the same bits, if it is refused.
-enum class scratch : std::uint8_t { none, some, optional, unspecified };
+/// One whose scratch is `dispensable` may then give other bits.
+enum class scratch : std::uint8_t { none, some, optional, dispensable, unspecified };
 
 struct scenario {
   scratch need;

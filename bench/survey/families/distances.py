@@ -9,7 +9,7 @@ import heddle_torch as heddle
 from ..case import EXPONENTIAL, Case, Dice, Family, Problem, Work
 from ..tensors import laid_out, sample, share_of_allowed
 
-MOST_NEIGHBORS = 32
+MOST_NEIGHBORS = 128
 CHUNK = 2**28  # pairs that PyTorch holds at once in a reduction
 
 

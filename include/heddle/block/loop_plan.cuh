@@ -15,6 +15,9 @@ struct loop_options {
   bool may_split = false;
   /// Bytes of shared memory that it wants for itself. They come out of the pipelines' stages.
   int extra_bytes = 0;
+  /// It carries a state from tile to tile along the rows, so a warpgroup should stay with its rows for long runs of
+  /// tiles. A then stays in shared memory if it fits. Not with `may_split`.
+  bool walks_rows = false;
 };
 
 /// How a main_loop uses the GPU for one product.
@@ -68,8 +71,9 @@ class loop_planner {
     plan.last_columns = static_cast<int>((shape_.columns - 1) % shape_.tile_columns + 1);
     plan.scans = options.scans;
     if (!keep_b(plan)) {
-      share_memory(plan);
-      deal_jobs(plan, options.may_split && !options.scans);
+      const bool has_runs = options.scans || options.walks_rows;
+      share_memory(plan, has_runs);
+      deal_jobs(plan, has_runs, options.may_split && !has_runs);
     }
     plan.blocks = plan.schedule.blocks(resident_);
     if (shape_.tile_rows > 64 && shape_.steps <= (shape_.is_asynchronous ? most_steps_in_turns : 1)) {
@@ -104,8 +108,8 @@ class loop_planner {
     return true;
   }
 
-  void share_memory(block::loop_plan& plan) const {
-    plan.keeps_a = plan.scans && shape_.steps <= stages_in(room_ - 2 * shape_.b_bytes, shape_.a_bytes);
+  void share_memory(block::loop_plan& plan, bool has_runs) const {
+    plan.keeps_a = has_runs && shape_.steps <= stages_in(room_ - 2 * shape_.b_bytes, shape_.a_bytes);
     if (plan.keeps_a) {
       plan.b_stages = larger(smaller((room_ - (shape_.steps + 1) * shape_.a_bytes) / shape_.b_bytes, 4), 2);
     } else {
@@ -115,19 +119,19 @@ class loop_planner {
   }
 
   /// Tries each cluster size with each length of run, or each number of splits.
-  void deal_jobs(block::loop_plan& plan, bool may_split) const {
+  void deal_jobs(block::loop_plan& plan, bool has_runs, bool may_split) const {
     const block::tile_schedule plain = plan.schedule;
     const index_t tiles = index_t{plain.row_tiles} * plain.column_tiles * plain.batch;
     const int most_splits =
         may_split && tiles > 0 ? static_cast<int>(smaller<index_t>(shape_.steps / 2, 4 * resident_ / tiles)) : 1;
-    const int choices = larger(smaller(plan.scans ? plain.column_tiles : most_splits, resident_), 1);
+    const int choices = larger(smaller(has_runs ? plain.column_tiles : most_splits, resident_), 1);
     double least = infinity<double>;
     for (int cluster = 1; cluster <= (shape_.can_multicast && plain.row_tiles > 1 ? 2 : 1); ++cluster) {
       for (int ways = 1; ways <= choices; ++ways) {
-        const int run = plan.scans ? larger(ceil_div(plain.column_tiles, ways), 1) : 1;
-        const block::tile_schedule trial(plain.row_tiles, plain.column_tiles, plain.steps, run, plan.scans ? 1 : ways,
+        const int run = has_runs ? larger(ceil_div(plain.column_tiles, ways), 1) : 1;
+        const block::tile_schedule trial(plain.row_tiles, plain.column_tiles, plain.steps, run, has_runs ? 1 : ways,
                                          cluster, plain.batch);
-        if (const double cycles = cycles_of(trial, plan.scans); cycles < least) {
+        if (const double cycles = cycles_of(trial, plan.scans || plan.keeps_a); cycles < least) {
           least = cycles;
           plan.schedule = trial;
         }
@@ -135,10 +139,10 @@ class loop_planner {
     }
   }
 
-  [[nodiscard]] double cycles_of(const block::tile_schedule& schedule, bool scans) const {
+  [[nodiscard]] double cycles_of(const block::tile_schedule& schedule, bool reads_a_first) const {
     const double step = shape_.step_cycles * (shape_.rows <= 64 ? 0.6 : 1);
     const double tile = ceil_div(schedule.steps, schedule.splits) * step + tile_cycles;
-    const double job = schedule.run * tile + (scans ? schedule.steps * scan_cycles : 0);
+    const double job = schedule.run * tile + (reads_a_first ? schedule.steps * scan_cycles : 0);
     const double waves = ceil_div<unsigned>(schedule.jobs(), resident_ / schedule.cluster);
     const double partial_bytes =
         static_cast<double>(shape_.batch * shape_.rows * shape_.columns) * shape_.sum_bytes * schedule.splits;

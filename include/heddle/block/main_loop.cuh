@@ -133,6 +133,10 @@ class main_loop {
     [[nodiscard]] HEDDLE_DEVICE index_t first_column() const { return index_t{column_tile_} * Columns; }
     /// False if the tile before, in this warpgroup, is known to have had the same rows.
     [[nodiscard]] HEDDLE_DEVICE bool has_new_rows() const { return column_tile_ == job_.first_column_tile; }
+    /// Whether this is the last tile of a run, which began with has_new_rows().
+    [[nodiscard]] HEDDLE_DEVICE bool ends_run() const { return column_tile_ + 1 == job_.end_column_tile; }
+    /// Which of its rows' `schedule.runs()` it belongs to.
+    [[nodiscard]] HEDDLE_DEVICE int run() const { return job_.first_column_tile / plan_.schedule.run; }
     /// Which of the plan's `schedule.splits` this is.
     [[nodiscard]] HEDDLE_DEVICE int split() const { return job_.split; }
 
@@ -214,9 +218,7 @@ class main_loop {
     HEDDLE_DEVICE tile(const plan& work, const a_ring& a, const b_ring& b, store_staging& staging, int warpgroup)
         : plan_(work), a_(a), b_(b), staging_(staging), warpgroup_(warpgroup) {}
 
-    [[nodiscard]] HEDDLE_DEVICE bool is_done_with_a() const {
-      return !plan_.keeps_a || column_tile_ + 1 == job_.end_column_tile;
-    }
+    [[nodiscard]] HEDDLE_DEVICE bool is_done_with_a() const { return !plan_.keeps_a || ends_run(); }
     [[nodiscard]] HEDDLE_DEVICE places next(const places& at) const { return {a_.next(at.a), b_.next(at.b)}; }
 
     HEDDLE_DEVICE void release(const places& at) const {

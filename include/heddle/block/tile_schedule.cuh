@@ -38,6 +38,9 @@ struct tile_schedule {
     int entry;
   };
 
+  /// How many runs cover a row of tiles.
+  [[nodiscard]] HEDDLE_HOST_DEVICE int runs() const { return static_cast<int>(column_groups_); }
+
   /// Counted by clusters.
   [[nodiscard]] HEDDLE_HOST_DEVICE unsigned jobs() const { return jobs_; }
 

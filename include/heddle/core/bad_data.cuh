@@ -21,20 +21,33 @@ enum class reporter : std::uint8_t {
   gaussian_mixture,
   invert_permutation,
   scatter_add,
+  nearest_neighbors,
+  pairwise_reduce,
+  nearest_neighbors_backward,
   count  ///< of those above
 };
 
 inline const char* name_of(reporter call) {
-  constexpr const char* names[] = {
-      "gather",     "spmm",          "sddmm",         "edge_softmax",     "edge_logsumexp",
-      "coo_to_csr", "csr_transpose", "count_degrees", "gaussian_mixture", "invert_permutation",
-      "scatter_add"};
+  constexpr const char* names[] = {"gather",
+                                   "spmm",
+                                   "sddmm",
+                                   "edge_softmax",
+                                   "edge_logsumexp",
+                                   "coo_to_csr",
+                                   "csr_transpose",
+                                   "count_degrees",
+                                   "gaussian_mixture",
+                                   "invert_permutation",
+                                   "scatter_add",
+                                   "nearest_neighbors",
+                                   "pairwise_reduce",
+                                   "nearest_neighbors_backward"};
   static_assert(std::size(names) == static_cast<std::size_t>(reporter::count), "every call needs its name");
   return names[static_cast<int>(call)];
 }
 
 /// The argument that holds it.
-enum class fault : std::uint8_t { none, index, repeat, rows, columns, offsets, component, point, covariance };
+enum class fault : std::uint8_t { none, index, repeat, rows, columns, offsets, component, point, covariance, segment };
 
 /// Where kernels and host loops report bad data. A report is one word, the call and the fault above the position, so
 /// that a plain store keeps it whole however many threads race; mapped host memory has no portable atomics.
@@ -84,6 +97,8 @@ inline status take_fault(std::uint64_t& record) {
     case fault::covariance:
       return failure(errc::bad_data, call, "the covariance of component ", at,
                      " is singular or not finite: raise the regularization, or scale the points");
+    case fault::segment:
+      return failure(errc::bad_data, call, "the offsets of set ", at, " decrease or lie outside the points");
     case fault::none:
       break;
   }

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-// Options that choose among pairs of points.
+// Options of the calls on pairs of points.
 
 namespace heddle {
 
@@ -19,6 +19,30 @@ where(Function) -> where<Function>;
 struct exclude_self_t {};
 /// Option: the pairs (i, i) do not count.
 inline constexpr exclude_self_t exclude_self;
+
+/// Option: a ragged batch. Set s is rows p_offsets[s] to p_offsets[s + 1] of p, and likewise of q, and only the pairs
+/// within a set count. Indices count from the start of the whole array.
+template <class POffsets, class QOffsets>
+struct segments {
+  POffsets p_offsets;
+  QOffsets q_offsets;
+};
+template <class POffsets, class QOffsets>
+segments(POffsets, QOffsets) -> segments<POffsets, QOffsets>;
+
+/// Option of pairwise_reduce: a vector for each point of q, which that point's terms multiply.
+template <class View>
+struct values {
+  View vectors;
+};
+template <class View>
+values(View) -> values<View>;
+
+/// For pairwise_reduce, `reduce{log_sum_exp{}}`: the logarithm of the sum of the terms' exponentials.
+struct log_sum_exp {};
+
+/// For pairwise_reduce with `values`, `reduce{softmax_mean{}}`: their mean, weighted by the softmax of the terms.
+struct softmax_mean {};
 
 /// Option of nearest_neighbors: which values come first. It may be chosen at run time.
 enum class ranking : std::uint8_t { least_first, greatest_first };

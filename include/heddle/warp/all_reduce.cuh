@@ -56,6 +56,18 @@ HEDDLE_DEVICE T all_reduce(T value, const Op& op, int stride = 1) {
   return value;
 }
 
+/// The same for a reducer's states, in groups whose size is known only at run time.
+template <class T, class Reducer>
+HEDDLE_DEVICE T all_reduce(T value, const Reducer& reducer, lane_group group) {
+#pragma unroll 1
+  for (int bit = group.lanes / 2; bit > 0; bit /= 2) {
+    const T other = permute(value, detail::lane_id() ^ bit);
+    const bool is_upper = (detail::lane_id() & bit) != 0;
+    value = reducer.combine(is_upper ? other : value, is_upper ? value : other);
+  }
+  return value;
+}
+
 /// Merges the group's states, which have a member `merge(other)`: `thread::softmax_state` or `thread::moments`, say.
 template <int Lanes = 32, class State>
 HEDDLE_DEVICE State all_merge(const State& state, int stride = 1) {

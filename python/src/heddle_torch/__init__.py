@@ -8,7 +8,7 @@ from ._edge_softmax import edge_logsumexp, edge_softmax
 from ._gated_linear import gated_linear
 from ._gather import gather, invert_permutation, scatter_add
 from ._graph import Graph
-from ._kernel_sums import pairwise_logsumexp
+from ._kernel_sums import pairwise_gaussian, pairwise_logsumexp
 from ._layers import LayerNormWeights, RMSNormWeights
 from ._library import get_include, synchronize
 from ._mixture import (
@@ -53,6 +53,7 @@ __all__ = [
     "nearest_neighbors",
     "nn",
     "pairwise_distance",
+    "pairwise_gaussian",
     "pairwise_logsumexp",
     "scatter_add",
     "sddmm",

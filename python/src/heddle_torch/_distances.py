@@ -61,14 +61,21 @@ def nearest_neighbors(
     box: Box | None = None,
     largest: bool = False,
     exclude_self: bool = False,
+    segments: tuple[Tensor, Tensor] | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """The k least of each row of `pairwise_distance` in order, and their indices in q. k is at most 32.
+    """The k least of each row of `pairwise_distance` in order, and their indices in q. k is at most 1024.
 
     Ties go to the lower index. A place that no point fills gets infinity and -1. `largest` takes the k greatest,
     and fills with -infinity. `exclude_self` leaves out the pairs (i, i).
+
+    `segments` are the offsets of a ragged batch in p and in q: set s is rows `offsets[s]` to `offsets[s + 1]`, and its
+    points are neighbours only of each other. Indices count from the start of q.
     """
     arguments = *broadcast_matrices(p, q), k, *_metric(metric, eps, power, box)
-    return neighbors_op(*arguments, largest=largest, exclude_self=exclude_self)
+    p_offsets, q_offsets = segments or (None, None)
+    return neighbors_op(
+        *arguments, largest=largest, exclude_self=exclude_self, p_offsets=p_offsets, q_offsets=q_offsets
+    )
 
 
 def _metric(metric: Metric, eps: float, power: float | None, box: Box | None) -> tuple[object, ...]:
@@ -132,6 +139,9 @@ def _distance_gradient(call: Call, grad: Tensor) -> dict[str, Tensor | None] | N
         return {"p": torch.zeros_like(call.p), "q": torch.zeros_like(call.q)}
     if is_differentiated_or_batched(grad):
         return _differentiable_gradient(call, grad)
+    if call.p.dtype.itemsize == 2 and call.metric == "euclidean" and not call.box:
+        dp, dq = narrow_backward_op(call.p, call.q, grad, "p" in call.needs, "q" in call.needs, call.eps)
+        return {"p": dp, "q": dq}
     p, q, dd = map(at_least_float32, (call.p, call.q, grad))
     metric = call.metric, call.eps, call.power, call.box
     d = call.result if call.result.dtype == p.dtype else distance_op(p, q, *metric)  # 16 bits are too few to divide by
@@ -167,6 +177,21 @@ def _plain_weighted_differences(call: Call) -> Tensor:
     return (call.w.unsqueeze(-1) * (gaps.sign() if call.signs else gaps)).sum(-2)
 
 
+def _neighbors_gradient(call: Call, grad: Tensor) -> dict[str, Tensor | None] | None:
+    if call.metric == "hamming":
+        return {"p": torch.zeros_like(call.p), "q": torch.zeros_like(call.q)}
+    if is_differentiated_or_batched(grad):
+        return None
+    needs = "p" in call.needs, "q" in call.needs
+    metric = call.metric, call.eps, call.power, call.box
+    dp, dq = neighbors_backward_op(call.p, call.q, *call.result, grad, *needs, *metric)
+    return {"p": dp, "q": dq}
+
+
+def _empty_gradients(call: Call) -> tuple[Tensor, Tensor]:
+    return call.p.new_empty(call.p.shape if call.needs_p else 0), call.q.new_empty(call.q.shape if call.needs_q else 0)
+
+
 def _distances_to_neighbors(call: Call) -> Tensor:
     indices = call.result[1]
     *batch, count, dimensions = call.q.shape
@@ -191,14 +216,17 @@ distance_op = register(
     autocast=in_float32,
 )
 distance_backward_op = register("pairwise_distance_backward", empty=empty_like("p"))
+narrow_backward_op = register("narrow_distance_backward", empty=_empty_gradients)
 neighbors_op = register(
     "nearest_neighbors",
     empty=lambda call: (empty_with(call.p, -1, call.k), empty_with(call.p, -1, call.k, torch.int64)),
+    gradient=_neighbors_gradient,
     plain=_distances_to_neighbors,
     saves=["result"],
-    batch=batched_in("p", "q"),
+    batch=lambda call, batch: batched_in("p", "q")(call, batch) if call.p_offsets is None else None,
     autocast=in_float32,
 )
+neighbors_backward_op = register("nearest_neighbors_backward", empty=_empty_gradients)
 weighted_differences_op = register(
     "weighted_differences", empty=empty_like("p"), plain=_plain_weighted_differences, batch=batched_in("p", "q", "w")
 )

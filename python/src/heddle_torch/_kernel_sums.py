@@ -1,20 +1,24 @@
 """Sums of a Gaussian kernel over pairs of points, in memory that does not grow with the number of pairs."""
 
+import math
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from ._batching import batched_in, broadcast_matrices
 from ._call import Call
 from ._casting import at_least_float32, in_float32
 from ._derivatives import is_differentiated_or_batched
 from ._distances import distance_backward_op, distance_op
-from ._operator import register
+from ._matmul import exact_matmul
+from ._operator import empty_with, register
 from ._softmax import logsumexp_op, softmax_op
 
 _METRIC = "squared_euclidean", 0.0
-_PAIRS_IN_BAND = 2**24  # enough work to hide the host's time for a band's calls
+_PAIRS_IN_BAND = 2**25  # enough work to hide the host's time for a band's calls
+_FEWEST_PAIRS_FOR_MOMENTS = 2**24  # they take more launches than one band
 
 
 def pairwise_logsumexp(p: Tensor, q: Tensor, gamma: float, bias: Tensor | None = None) -> Tensor:
@@ -22,21 +26,44 @@ def pairwise_logsumexp(p: Tensor, q: Tensor, gamma: float, bias: Tensor | None =
 
     That is the logarithm of a Gaussian kernel density, or half a step of Sinkhorn's. `bias` is [..., m].
     """
+    p, q, bias = _broadcast(p, q, gamma, bias)
+    return kernel_sum_op(p, q, gamma, bias)
+
+
+def pairwise_gaussian(p: Tensor, q: Tensor, values: Tensor, gamma: float, bias: Tensor | None = None) -> Tensor:
+    """The matrix of `exp(bias - gamma * squared distance)` times `values`, with no matrix stored.
+
+    `values` is [..., m, c], `bias` is [..., m], and the result is [..., n, c].
+    """
+    p, q, bias = _broadcast(p, broadcast_matrices(q, values)[0], gamma, bias)
+    return gaussian_op(p, q, broadcast_matrices(q, values)[1], gamma, bias)
+
+
+def _broadcast(p: Tensor, q: Tensor, gamma: float, bias: Tensor | None) -> tuple[Tensor, Tensor, Tensor | None]:
     if not isinstance(gamma, (int, float, torch.SymFloat)):
         raise TypeError("gamma must be a number: to learn it, scale the points by its root")
     if bias is None:
-        return kernel_sum_op(*broadcast_matrices(p, q), gamma, None)
+        return *broadcast_matrices(p, q), None
     p, q = broadcast_matrices(p, broadcast_matrices(q, bias.unsqueeze(-1))[0])
-    return kernel_sum_op(p, q, gamma, bias.expand(q.shape[:-1]))
+    return p, q, bias.expand(q.shape[:-1])
 
 
 def _exponents(squares: Tensor, gamma: float, bias: Tensor | None) -> Tensor:
     return -gamma * squares if bias is None else torch.sub(bias.unsqueeze(-2), squares, alpha=gamma)
 
 
-def _plain(call: Call) -> Tensor:
-    squares = distance_op(at_least_float32(call.p), at_least_float32(call.q), *_METRIC)
-    return logsumexp_op(_exponents(squares, call.gamma, call.bias), -1).to(call.p.dtype)
+def _squares(call: Call) -> Tensor:
+    return distance_op(at_least_float32(call.p), at_least_float32(call.q), *_METRIC)
+
+
+def _plain_logsumexp(call: Call) -> Tensor:
+    return logsumexp_op(_exponents(_squares(call), call.gamma, call.bias), -1).to(call.p.dtype)
+
+
+def _plain_gaussian(call: Call) -> Tensor:
+    exponents = _exponents(_squares(call).mT if call.transposed else _squares(call), call.gamma, call.bias)
+    kernel = (exponents if call.shift is None else exponents - call.shift.unsqueeze(-1)).exp()
+    return exact_matmul(kernel.mT if call.transposed else kernel, at_least_float32(call.values)).to(call.p.dtype)
 
 
 def _zero_gradients(p: Tensor, q: Tensor, needs: Sequence[bool]) -> list[Tensor]:
@@ -45,11 +72,10 @@ def _zero_gradients(p: Tensor, q: Tensor, needs: Sequence[bool]) -> list[Tensor]
     return [p.new_zeros(shape if need else 0) for shape, need in zip(shapes, needs, strict=True)]
 
 
-@torch.library.custom_op("heddle::pairwise_logsumexp_backward", mutates_args=())
-def _backward(
-    grad: Tensor, p: Tensor, q: Tensor, gamma: float, bias: Tensor | None, needs: Sequence[bool]
+def _by_bands(
+    grad: Tensor, p: Tensor, q: Tensor, values: Tensor | None, gamma: float, bias: Tensor | None, needs: Sequence[bool]
 ) -> list[Tensor]:
-    """Takes the matrix a band of rows at a time. As an operator, its loop stays out of a compiled graph."""
+    """Takes the matrix a band of rows at a time."""
     dp, dq, dbias = _zero_gradients(p, q, needs)
     needs_p, needs_q, needs_bias = needs
     rows = max(1, _PAIRS_IN_BAND // max(1, q.shape[:-1].numel()))
@@ -57,7 +83,10 @@ def _backward(
         band = slice(start, start + rows)
         own = p[..., band, :]
         squares = distance_op(own, q, *_METRIC)
-        weights = softmax_op(_exponents(squares, gamma, bias), -1).mul_(grad[..., band, None])
+        if values is None:
+            weights = softmax_op(_exponents(squares, gamma, bias), -1).mul_(grad[..., band, :])
+        else:
+            weights = _exponents(squares, gamma, bias).exp_().mul_(exact_matmul(grad[..., band, :], values.mT))
         if needs_p:
             dp[..., band, :] = distance_backward_op(own, q, squares, weights, *_METRIC)
         if needs_q:
@@ -67,24 +96,77 @@ def _backward(
     return [dp.mul_(-gamma), dq.mul_(-gamma), dbias]
 
 
-_backward.register_fake(lambda grad, p, q, gamma, bias, needs: _zero_gradients(p, q, needs))
+def _by_moments(
+    grad: Tensor, p: Tensor, q: Tensor, values: Tensor | None, gamma: float, bias: Tensor | None, needs: Sequence[bool]
+) -> list[Tensor]:
+    """For one column of values. A pass each way sums the other set's weights, and its weighted coordinates."""
+    centre = q[..., :: (q.shape[-2] - 1) // 2, :].sort(-2).values[..., 1:2, :].nan_to_num(0, 0, 0)
+    these, those = (functional.pad(x - centre, (0, 1), value=1) for x in (p, q))
+
+    def pull(moments: Tensor, own: Tensor) -> Tensor:
+        return 2 * gamma * (moments[..., :-1] - moments[..., -1:] * own[..., :-1])
+
+    found = _zero_gradients(p, q, (False,) * 3)
+    shift = kernel_sum_op(p, q, gamma, bias).nan_to_num(math.nan, math.inf, 0) if values is None else None
+    if needs[0] or values is None:
+        moments = gaussian_op(p, q, those if values is None else those * values, gamma, bias, shift)
+        if values is None:  # the rounding of a large shift would scale the whole row
+            grad = grad / moments[..., -1:].masked_fill(moments[..., -1:] == 0, 1)
+        found[0] = pull(moments * grad, these) if needs[0] else found[0]
+    if needs[1] or needs[2]:
+        moments = gaussian_op(q, p, these * grad, gamma, bias, shift, True)
+        moments = moments if values is None else moments * values
+        found[1] = pull(moments, those) if needs[1] else found[1]
+        found[2] = moments[..., -1] if needs[2] else found[2]
+    return [each.clone(memory_format=torch.contiguous_format) for each in found]
 
 
-def _gradient(call: Call, grad: Tensor) -> dict[str, Tensor] | None:
-    if is_differentiated_or_batched(grad):
-        return None
+@torch.library.custom_op("heddle::kernel_sum_backward", mutates_args=())
+def _backward(
+    grad: Tensor, p: Tensor, q: Tensor, values: Tensor | None, gamma: float, bias: Tensor | None, needs: Sequence[bool]
+) -> list[Tensor]:
+    """That of the logsumexp if there are no values. As an operator, its loop stays out of a compiled graph."""
+    is_large = p.shape[:-1].numel() * q.shape[-2] >= _FEWEST_PAIRS_FOR_MOMENTS and min(p.shape[-2], q.shape[-2]) > 32
+    method = _by_moments if is_large and p.shape[-1] <= 3 and grad.shape[-1] == 1 else _by_bands
+    return method(grad, p, q, values, gamma, bias, needs)
+
+
+_backward.register_fake(lambda grad, p, q, values, gamma, bias, needs: _zero_gradients(p, q, needs))
+
+
+def _gradients(call: Call, grad: Tensor, values: Tensor | None) -> dict[str, Tensor]:
     names = "p", "q", "bias"
     grad, p, q = (at_least_float32(x.detach()) for x in (grad, call.p, call.q))
-    bias = None if call.bias is None else call.bias.detach().to(p.dtype)
-    found = _backward(grad, p, q, call.gamma, bias, [name in call.needs for name in names])
-    return dict(zip(names, found, strict=True))
+    values, bias = (None if x is None else x.detach().to(p.dtype) for x in (values, call.bias))
+    needs = [name in call.needs for name in names]
+    found = dict(zip(names, _backward(grad, p, q, values, call.gamma, bias, needs), strict=True)) if any(needs) else {}
+    if "values" in call.needs:
+        found["values"] = gaussian_op(q, p, grad, call.gamma, bias, None, True)
+    return found
+
+
+def _logsumexp_gradient(call: Call, grad: Tensor) -> dict[str, Tensor] | None:
+    return None if is_differentiated_or_batched(grad) else _gradients(call, grad.unsqueeze(-1), None)
+
+
+def _gaussian_gradient(call: Call, grad: Tensor) -> dict[str, Tensor] | None:
+    is_plain = is_differentiated_or_batched(grad) or call.shift is not None or call.transposed
+    return None if is_plain else _gradients(call, grad, call.values)
 
 
 kernel_sum_op = register(
     "pairwise_logsumexp",
     empty=lambda call: call.p.new_empty(call.p.shape[:-1]),
-    gradient=_gradient,
-    plain=_plain,
+    gradient=_logsumexp_gradient,
+    plain=_plain_logsumexp,
     batch=batched_in("p", "q", "bias"),
+    autocast=in_float32,
+)
+gaussian_op = register(
+    "pairwise_gaussian",
+    empty=lambda call: empty_with(call.p, -1, call.values.shape[-1]),
+    gradient=_gaussian_gradient,
+    plain=_plain_gaussian,
+    batch=batched_in("p", "q", "values", "bias", "shift"),
     autocast=in_float32,
 )

@@ -85,7 +85,8 @@ static void gradient_by_product(gpu_context& call, const pair_gradients<Pairs, D
 
   real* const q_lengths = lengths.get() + batch * n;
   const step_teams teams = teams_for_points(dimensions);
-  if (centres != nullptr) for_each_index(call, batch * dimensions, find_centre<T>{pairs.q, centres.get()});
+  if (centres != nullptr)
+    for_each_index(call, batch * dimensions, find_centre<T, float>{pairs.q, centres.get(), dimensions});
   for_each_team(call, batch * n, teams, centre_point<T>{pairs.p, centres.get(), {lengths.get(), nullptr, pitch}});
   for_each_team(call, batch * m, teams, centre_point<T>{pairs.q, centres.get(), {q_lengths, slopes.get(), pitch}});
 

@@ -6,6 +6,7 @@
 
 #include <heddle/core/cpu_context.cuh>
 #include <heddle/detail/pairwise_distance/derivative.cuh>
+#include <heddle/detail/pairwise_distance/reduction.cuh>
 #include <heddle/thread/distance.cuh>
 
 namespace heddle::detail {
@@ -15,62 +16,57 @@ template <class Pairs, class Filter, class Visit>
 void for_each_distance(const Pairs& pairs, const Filter& filter, index_t b, index_t i, Visit visit) {
   const auto point = pairs.p[b].row(i);
   const auto others = pairs.q[b];
-  for (index_t j = 0; j < others.rows; ++j) {
+  const column_range columns = filter.narrowed({0, others.rows}, i, 1);
+  for (index_t j = columns.first; j < columns.end; ++j) {
     if (!filter.keeps_on_host(b, i, j)) continue;
     visit(j, thread::distance<typename Pairs::real>(pairs.metric, point, others.row(j), point.size));
   }
 }
 
-template <class Function, class Real>
-auto call_on_host(const Function& each, [[maybe_unused]] index_t b, [[maybe_unused]] index_t i,
-                  [[maybe_unused]] index_t j, Real distance) {
-  if constexpr (is_absent<decltype(each.function)>) {
-    return distance;
-  } else if constexpr (Function::batched) {
-    return each.function(b, i, j, distance);
-  } else {
-    return each.function(i, j, distance);
-  }
-}
-
 template <index_t Dimensions, class Pairs, class D, class Epilogue, class Tile>
-void run_pairwise_distance(cpu_context& /*call*/, const Pairs& pairs, const matrix_set<D>& d, const Epilogue& epilogue,
-                           Tile /*tile*/) {
+bool run_pairwise_distance(cpu_context& /*call*/, const Pairs& pairs, const matrix_set<D>& d, const Epilogue& epilogue,
+                           Tile /*tile*/, product_tolerance /*tolerance*/) {
   for (index_t b = 0; b < d.batch.size; ++b) {
     const matrix<D> to = d[b];
     for (index_t i = 0; i < to.rows; ++i) {
-      for_each_distance(pairs, pair_filter<absent, false, false>{}, b, i,
+      for_each_distance(pairs, pair_filter<absent, false, false, false>{}, b, i,
                         [&](index_t j, typename Pairs::real distance) {
                           to(i, j) = convert<D>(call_on_host(epilogue, b, i, j, distance));
                         });
     }
   }
+  return true;
 }
 
-template <index_t Dimensions, class Pairs, class Y, class Term, class Filter, class Reducer, class Tile>
-void run_pairwise_reduce(cpu_context& /*call*/, const Pairs& pairs, const element_set<Y>& y, const Term& term,
-                         const Filter& filter, const Reducer& reducer, Tile /*tile*/) {
-  for (index_t row = 0; row < y.offset.size; ++row) {
-    const index_t b = row / pairs.p.first.rows;
-    const index_t i = row % pairs.p.first.rows;
-    auto all = reducer.identity();
-    index_t count = 0;
-    for_each_distance(pairs, filter, b, i, [&](index_t j, typename Pairs::real distance) {
-      using value = decltype(reducer.finish(all, 0));
-      all = reducer.combine(all, reducer.lift(convert<value>(call_on_host(term, b, i, j, distance)), j));
-      ++count;
-    });
-    y[row] = convert<Y>(reducer.finish(all, count));
+template <index_t Dimensions, class Pairs, class Problem, class Tile>
+bool run_pairwise_reduce(cpu_context& /*call*/, const Pairs& pairs, const Problem& problem, Tile /*tile*/,
+                         product_tolerance /*tolerance*/) {
+  using term = typename term_of<decltype(problem.reducer)>::type;
+  for (index_t column = 0; column < problem.output.y.columns; column += values_in_pass) {
+    const Problem pass = problem.pass(column);
+    for (index_t row = 0; row < pass.output.y.rows.size; ++row) {
+      const index_t b = row / pairs.p.first.rows;
+      const index_t i = row % pairs.p.first.rows;
+      const auto reducer = reducer_of_set(pass.reducer, b);
+      auto all = reducer.identity();
+      index_t count = 0;
+      for_each_distance(pairs, pass.filter, b, i, [&](index_t j, typename Pairs::real distance) {
+        all = reducer.combine(all, reducer.lift(convert<term>(call_on_host(pass.term, b, i, j, distance)), j));
+        ++count;
+      });
+      pass.output.template write_on_host<typename Pairs::real>(b, i, reducer.finish(all, count));
+    }
   }
+  return true;
 }
 
 template <index_t Dimensions, class Pairs, class D, class Index, class Filter, class Tile>
-void run_nearest_neighbors(cpu_context& /*call*/, const Pairs& pairs, const row_set<D>& distances,
+bool run_nearest_neighbors(cpu_context& /*call*/, const Pairs& pairs, const row_set<D>& distances,
                            const row_set<Index>& indices, const Filter& filter, ranking order, Tile /*tile*/) {
   using real = typename Pairs::real;
   const real sign = order == largest ? -1 : 1;
+  std::array<std::pair<real, index_t>, max_neighbors + 1> list;
   for (index_t row = 0; row < distances.rows.size; ++row) {
-    std::array<std::pair<real, index_t>, warp_size + 1> list;
     index_t count = 0;
     for_each_distance(pairs, filter, row / pairs.p.first.rows, row % pairs.p.first.rows, [&](index_t j, real distance) {
       if (std::isnan(distance)) return;
@@ -84,6 +80,7 @@ void run_nearest_neighbors(cpu_context& /*call*/, const Pairs& pairs, const row_
       indices[row][place] = static_cast<Index>(place < count ? list[place].second : -1);
     }
   }
+  return true;
 }
 
 template <class Pairs, class D, class Out>

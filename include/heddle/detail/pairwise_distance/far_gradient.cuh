@@ -1,8 +1,8 @@
 #pragma once
 
 #include <heddle/detail/common/batch_product.cuh>
+#include <heddle/detail/pairwise_distance/centre.cuh>
 #include <heddle/detail/pairwise_distance/direct_gradient.cuh>
-#include <heddle/detail/pairwise_distance/split_points.cuh>
 #include <heddle/detail/pairwise_distance/unit_points.cuh>
 
 // A gradient's far pairs, on tensor cores. With a centre c, the sum of w (p - q) is that of w (c - q), which is a

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cmath>
+#include <cuda/std/tuple>
 
 #include <heddle/core/call.cuh>
 #include <heddle/core/callable.cuh>
 #include <heddle/core/folded.cuh>
 #include <heddle/core/options.cuh>
+#include <heddle/core/precision.cuh>
 #include <heddle/detail/pairwise_distance/filter.cuh>
 #include <heddle/functors/metric.cuh>
 #include <heddle/functors/periodic_box.cuh>
@@ -26,14 +28,66 @@ struct point_pairs {
 
   matrix_set<const T> p, q;
   Metric metric;
+
+  /// The same with up to `rows` points of each set of p, from `first` on.
+  [[nodiscard]] point_pairs band(index_t first, index_t rows) const {
+    return {p.part(first, 0, rows, p.first.columns), q, metric};
+  }
 };
 
-/// A caller's function of (i, j, distance), with the place in the batch before those if the views have one.
+inline constexpr index_t max_neighbors = 1024;
+
+/// The most that one result of the tensor cores may lose, as a share of it, where float's promise does not apply.
+struct product_tolerance {
+  float share = 0;
+
+  [[nodiscard]] bool allows_rounding() const { return share > 0; }
+};
+
+/// What a `precision` among the options allows, for points of type T. They all round to half, with a scale for each
+/// point.
+template <class T, class... Options>
+inline constexpr product_tolerance tolerance_for{std::is_same_v<arithmetic_t<T, Options...>, T> ? 0 : 0x1p-7F};
+
+/// Whether both sets of points consist of whole, aligned packets.
+template <class Pairs>
+bool has_packets(const Pairs& pairs) {
+  constexpr int wide = packet_size<typename Pairs::element>;
+  return pairs.p.rows_align_to(wide) && pairs.q.rows_align_to(wide) && pairs.p.first.columns % wide == 0;
+}
+
+/// A caller's function of indices and a value, with the place in the batch before those if the views have one. An
+/// absent one gives the value.
 template <class Function, bool Batched>
 struct pair_function {
   static constexpr bool batched = Batched;
   Function function;
 };
+
+using distance_itself = pair_function<absent, false>;
+
+/// The caller's function is called from device code, so that one which only runs on the host fails to compile.
+template <class Function, class... Rest>
+HEDDLE_DEVICE auto call_on_device(const Function& each, [[maybe_unused]] index_t b, Rest... rest) {
+  if constexpr (is_absent<decltype(each.function)>) {
+    return cuda::std::get<sizeof...(Rest) - 1>(cuda::std::tuple<Rest...>(rest...));
+  } else if constexpr (Function::batched) {
+    return each.function(b, rest...);
+  } else {
+    return each.function(rest...);
+  }
+}
+
+template <class Function, class... Rest>
+auto call_on_host(const Function& each, [[maybe_unused]] index_t b, Rest... rest) {
+  if constexpr (is_absent<decltype(each.function)>) {
+    return cuda::std::get<sizeof...(Rest) - 1>(cuda::std::tuple<Rest...>(rest...));
+  } else if constexpr (Function::batched) {
+    return each.function(b, rest...);
+  } else {
+    return each.function(rest...);
+  }
+}
 
 template <class Executor, class Function, class Points>
 inline constexpr bool is_pair_function = is_callable_with_index_if<Executor, Function, (rank_of<Points> > 2), index_t,

@@ -1,146 +1,120 @@
 #pragma once
 
-#include <heddle/block/storage.cuh>
-#include <heddle/detail/pairwise_distance/engines.cuh>
-#include <heddle/functors/reducer.cuh>
-#include <heddle/warp/all_reduce.cuh>
+#include <heddle/detail/pairwise_distance/reduce_direct.cuh>
+#include <heddle/detail/pairwise_distance/reduce_product.cuh>
+#include <heddle/detail/pairwise_distance/reduce_values.cuh>
+
+// The launcher of pairwise_reduce.
 
 namespace heddle::detail {
 
-template <class State>
-struct counted {
-  State state;
-  index_t count;
-};
-
-/// A reducer that counts its own terms, for rows from which a filter has taken some.
-template <class Reducer>
-struct counting_reducer {
-  using state = counted<typename Reducer::state>;
-  Reducer inner;
-
-  [[nodiscard]] HEDDLE_DEVICE state identity() const { return {inner.identity(), 0}; }
-
-  template <class Real>
-  [[nodiscard]] HEDDLE_DEVICE state lift(Real term, index_t index) const {
-    return {inner.lift(term, index), 1};
+/// A group of lanes reduces a span of a row of stored distances.
+template <class Real, class Reduction>
+static __global__ void __launch_bounds__(row_threads)
+    reduce_band_kernel(index_t first_block, const __grid_constant__ matrix_set<Real> d,
+                       const __grid_constant__ Reduction reduction, const __grid_constant__ strip_plan plan,
+                       lane_jobs jobs) {
+  constexpr int at_once = 4;
+  wait_for_previous_kernel();
+  launch_dependents();
+  const index_t job = jobs.own(first_block);
+  const strip_plan::place at = plan[smaller(job, jobs.count - 1)];
+  const Real* const row = &d[at.b](at.i, 0);
+  const auto reducer = reduction.reducer_of(at.b);
+  auto all = reduction.identity();
+#pragma unroll 2
+  for (index_t j = at.columns.first + jobs.lane() * at_once; j < (job < jobs.count ? at.columns.end : 0);
+       j += jobs.lanes * at_once) {
+    const auto run = thread::packet<Real, at_once>::load(row + j);
+    reduction.template add<at_once>(
+        reducer, all, at.b, at.i, [&](int c) { return j + c < at.columns.end; }, [&](int c) { return j + c; },
+        [&](int c) { return run[c]; });
   }
-
-  [[nodiscard]] HEDDLE_DEVICE state combine(state a, state b) const {
-    return {inner.combine(a.state, b.state), a.count + b.count};
-  }
-
-  [[nodiscard]] HEDDLE_DEVICE auto finish(state all, index_t /*columns*/) const {
-    return inner.finish(all.state, all.count);
-  }
-};
-
-template <class Y, class Term, class Filter, class Reducer>
-struct row_reduction {
-  using state = typename Reducer::state;
-
-  element_set<Y> y;
-  Term term;
-  Filter filter;
-  Reducer reducer;
-  index_t columns, spans;
-  state* partials;  ///< [rows of all the sets, spans], if there are several spans
-
-  HEDDLE_DEVICE void write(index_t row, const state& all) const { y[row] = convert<Y>(reducer.finish(all, columns)); }
-
-  /// Step (row, lane): a warp combines a row's spans.
-  HEDDLE_DEVICE void operator()(index_t at) const {
-    state all = reducer.identity();
-    for (index_t span = lane_id(); span < spans; span += warp_size) {
-      all = reducer.combine(all, partials[at / warp_size * spans + span]);
-    }
-    all = warp::all_reduce(all, reducer);
-    if (lane_id() == 0) write(at / warp_size, all);
-  }
-};
-
-/// A block walks along a span of a strip, and each thread reduces its own distances of each row.
-template <class Engine, class Reduction>
-static __global__ void __launch_bounds__(distance_threads, min_blocks_per_sm(Engine::row_kernel_blocks))
-    reduce_distances_kernel(index_t first_job, const __grid_constant__ Engine engine,
-                            const __grid_constant__ Reduction reduction, strip_plan plan) {
-  constexpr int run = widest_run<Engine>;
-  using tile = typename Engine::template tile<run>;
-  using state = typename Reduction::state;
-  using term = decltype(reduction.reducer.finish(state{}, 0));
-  auto& shared = block::dynamic_storage<typename Engine::storage>();
-  const auto& reducer = reduction.reducer;
-  const index_t rows = engine.pairs.p.first.rows;
-
-  const strip_plan::place at = plan[first_job + blockIdx.x];
-  const index_t i = at.strip * Engine::rows;
-  const index_t first = at.span * plan.span_columns;
-  const int own_rows = static_cast<int>(smaller<index_t>(rows - i - tile::row(0), tile::own_rows));
-  const int columns = static_cast<int>(smaller(reduction.columns - first, plan.span_columns));
-  Engine::start(shared);
-  state states[tile::own_rows];
-#pragma unroll
-  for (state& each : states) each = reducer.identity();
-
-  for (int j = 0; j < columns; j += Engine::columns) {
-    typename tile::distances own;
-    engine.template compute<run>(shared, at.b, i, first + j, own);
-    const auto add_tile = [&](auto exists) {
-#pragma unroll
-      for (int r = 0; r < tile::own_rows; ++r) {
-        if (r >= own_rows) break;
-        state part = reducer.identity();
-#pragma unroll
-        for (int c = 0; c < tile::own_columns; ++c) {
-          if (!exists(c)) continue;
-          const index_t column = first + j + tile::column(c);
-          if (!reduction.filter.keeps_on_device(at.b, i + tile::row(r), column)) continue;
-          const auto value = call_on_device(reduction.term, at.b, i + tile::row(r), column, own[r][c]);
-          part = reducer.combine(part, reducer.lift(convert<term>(value), column));
-        }
-        states[r] = reducer.combine(states[r], part);
-      }
-    };
-    if (j + Engine::columns <= columns) {
-      add_tile([](int /*c*/) { return true; });
-    } else {
-      add_tile([&](int c) { return tile::column(c) < columns - j; });
-    }
-  }
-
-#pragma unroll
-  for (int r = 0; r < tile::own_rows; ++r) {
-    const state all = warp::all_reduce(states[r], reducer);
-    const index_t row = at.b * rows + i + tile::row(r);
-    if (lane_id() != 0 || r >= own_rows) continue;
-    if (plan.spans == 1) {
-      reduction.write(row, all);
-    } else {
-      reduction.partials[row * plan.spans + at.span] = all;
-    }
-  }
+  all = warp::all_reduce(all, reduction, warp::lane_group{jobs.lanes});
+  if (job < jobs.count && jobs.lane() == 0) reduction.finish_span(at.b, at.i, at.span, all);
 }
 
-template <class Engine, class Y, class Term, class Filter, class Reducer>
-static void reduce_distances(gpu_context& call, const Engine& engine, const element_set<Y>& y, const Term& term,
-                             const Filter& filter, const Reducer& reducer) {
-  using reduction = row_reduction<Y, Term, Filter, Reducer>;
-  const strip_plan plan(call, engine);
-  const auto partials = call.scratch<typename Reducer::state>(plan.spans > 1 ? y.offset.size * plan.spans : 0);
-  const reduction all{y, term, filter, reducer, engine.pairs.q.first.rows, plan.spans, partials.get()};
-  call.launch_jobs(reduce_distances_kernel<Engine, reduction>,
-                   {plan.jobs, distance_threads, sizeof(typename Engine::storage)}, engine, all, plan);
-  if (plan.spans > 1) for_each_index(call, y.offset.size * warp_size, all);
+/// For few pairs of long points. Returns false if its scratch is refused.
+template <index_t Dimensions, class Pairs, class Problem>
+static bool try_reduce_bands(gpu_context& call, const Pairs& pairs, const pair_costs& costs, distance_method method,
+                             const Problem& problem) {
+  using real = typename Pairs::real;
+  using reduction = row_reduction<Problem>;
+  const index_t rows = rows_in_band<real>(costs);
+  const index_t wanted = index_t{32} * costs.multiprocessors / (costs.sets * rows) + 1;
+  const auto plan_for = [&](index_t height) {
+    return strip_plan(costs.sets, height, costs.m, 1, 4, wanted * costs.sets * height, /*min_columns=*/1024);
+  };
+  const index_t spans = plan_for(rows).spans;
+  spare_memory memory(call, costs.may_grow_graphs());
+  auto* const partials = memory.take<typename reduction::state>(spans > 1 ? costs.sets * rows * spans : 0);
+  const auto visit = [&](index_t first_row, const matrix_set<real>& d) {
+    const strip_plan plan = plan_for(d.first.rows);
+    const lane_jobs jobs{plan.jobs, lanes_for(costs.m / 8)};
+    for (index_t column = 0; column < problem.output.y.columns; column += values_in_pass) {
+      const reduction all{problem.pass(column), first_row, d.first.rows, costs.m, spans, partials};
+      call.launch_jobs(reduce_band_kernel<real, reduction>, dependent(call, {jobs.blocks(row_threads), row_threads}), d,
+                       all, plan, jobs);
+      combine_spans(call, costs.sets, all);
+    }
+  };
+  return for_each_band<Dimensions, band_use::few_pairs>(call, memory, pairs, costs, method, rows, visit);
 }
 
-template <index_t Dimensions, class Pairs, class Y, class Term, class Filter, class Reducer, class Tile>
-static void run_pairwise_reduce(gpu_context& call, const Pairs& pairs, const element_set<Y>& y, const Term& term,
-                                const Filter& filter, const Reducer& reducer, Tile choice) {
-  // A sum does not need the number of its terms.
-  constexpr bool counts = !Filter::keeps_all && !std::is_same_v<Reducer, sum_reducer<typename Reducer::state>>;
-  const std::conditional_t<counts, counting_reducer<Reducer>, Reducer> whole{reducer};
-  with_row_engine<Dimensions>(call, pairs, choice, /*takes_root=*/false,
-                              [&](const auto& engine) { reduce_distances(call, engine, y, term, filter, whole); });
+/// Takes whichever way with scratch is the fastest, if it beats `direct` microseconds for each pass over the values.
+template <index_t Dimensions, class Pairs, class Problem>
+static bool try_reduce_with_scratch(gpu_context& call, const Pairs& pairs, const pair_costs& costs, double direct,
+                                    const Problem& problem) {
+  const auto passes = static_cast<double>(ceil_div<index_t>(problem.output.y.columns, values_in_pass));
+  const bool fuses = costs.chunks() == 1;
+  const double thin = costs.thin() + passes * costs.round_trip();
+  const double product = fuses ? passes * costs.product() : costs.product() + passes * costs.round_trip();
+  const double least = smaller(smaller(thin, product), passes * direct);
+  if constexpr (has_values<decltype(problem.reducer)>) {
+    const bool is_cosine = std::is_same_v<typename Pairs::metric_type, cosine>;
+    if (passes > 1 && costs.m > 0 &&
+        cost_of_weights(costs, rows_in_band<typename Pairs::real>(costs), problem.output.y.columns) < least &&
+        try_multiply_values<Dimensions>(call, pairs, costs, is_cosine ? distance_method::thin : costs.best(), problem,
+                                        problem.reducer)) {
+      return true;
+    }
+  }
+  if (thin == least) return try_reduce_bands<Dimensions>(call, pairs, costs, distance_method::thin, problem);
+  if constexpr (may_multiply<Dimensions, Pairs>) {
+    if (product == least && fuses) return try_reduce_product(call, pairs, costs, problem);
+    if (product == least) return try_reduce_bands<Dimensions>(call, pairs, costs, distance_method::product, problem);
+  }
+  return false;
+}
+
+/// Returns false, with nothing written, if the metric is `cosine` itself and should take its copies of the points.
+template <index_t Dimensions, class Pairs, class Problem, class Tile>
+static bool run_pairwise_reduce(gpu_context& call, const Pairs& pairs, const Problem& problem,
+                                [[maybe_unused]] Tile choice, product_tolerance tolerance) {
+  using metric = typename Pairs::metric_type;
+  constexpr bool is_ragged = decltype(problem.filter)::is_ragged;
+  constexpr bool has_3d = Dimensions <= 3 && !std::is_same_v<metric, minkowski>;
+  constexpr bool is_always_3d = has_3d && (Dimensions == 3 || is_3d_metric<metric>);
+  const pair_costs costs(call.device(), pairs, tolerance);
+  if constexpr (std::is_same_v<metric, cosine>) {
+    return try_reduce_with_scratch<Dimensions>(call, pairs, costs, infinity<double>, problem);
+  } else if constexpr (!is_absent<Tile>) {
+    reduce_tiles(call, pairs, choice, problem);
+    return true;
+  } else {
+    const bool is_3d = has_3d && suits_reduce_3d(pairs);
+    if constexpr (!is_ragged && (!is_always_3d || has_values<decltype(problem.reducer)>)) {
+      const double direct = is_3d ? costs.in_registers() : costs.tiles(/*walks_rows=*/true);
+      if (costs.m > 0 && try_reduce_with_scratch<Dimensions>(call, pairs, costs, direct, problem)) return true;
+    }
+    if constexpr (has_3d) {
+      if (is_3d) reduce_3d(call, pairs, problem);
+    }
+    if constexpr (!is_always_3d) {
+      if (!is_3d) reduce_tiles(call, pairs, default_row_tile<typename Pairs::real>{}, problem);
+    }
+    return true;
+  }
 }
 
 }  // namespace heddle::detail

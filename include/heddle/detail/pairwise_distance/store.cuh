@@ -1,74 +1,93 @@
 #pragma once
 
-#include <heddle/arch/registers.cuh>
-#include <heddle/block/storage.cuh>
-#include <heddle/detail/common/tile_grid.cuh>
-#include <heddle/detail/pairwise_distance/engines.cuh>
 #include <heddle/detail/pairwise_distance/store_3d.cuh>
+#include <heddle/detail/pairwise_distance/store_product.cuh>
+#include <heddle/detail/pairwise_distance/store_tiles.cuh>
+#include <heddle/detail/pairwise_distance/thin.cuh>
+
+// The launcher of pairwise_distance.
 
 namespace heddle::detail {
 
-template <class Engine, class D, class Epilogue, int Run>
-static __global__ void __launch_bounds__(distance_threads, min_blocks_per_sm(Engine::blocks))
-    store_distances_kernel(const __grid_constant__ Engine engine, const __grid_constant__ matrix_set<D> d,
-                           const __grid_constant__ Epilogue epilogue, tile_grid<Engine::rows, Engine::columns> tiles) {
-  using tile = typename Engine::template tile<Run>;
-  auto& shared = block::dynamic_storage<typename Engine::storage>();
-  Engine::start(shared);
+// In few dimensions the output's write is the limit, and small tiles overlap it best; in many, large tiles read shared
+// memory least.
+inline constexpr index_t few_dimensions = 8;
 
-  for (index_t t = blockIdx.x; t < tiles.size(); t += gridDim.x) {
-    typename tile::distances own;
-    auto at = tiles[t];
-    engine.template compute<Run>(shared, at.b, at.i, at.j, own);
-    at = tiles[opaque_add(t, 0)];  // again, so that it holds no registers meanwhile
-    tile::store(d[at.b].from(at.i, at.j), own, [&](int row, int column, typename Engine::real distance) {
-      return call_on_device(epilogue, at.b, at.i + row, at.j + column, distance);
-    });
+/// Whether the tensor cores are worth compiling. Dimensions is the points' if the view's type fixes it, else -1.
+template <index_t Dimensions, class Pairs>
+inline constexpr bool may_multiply =
+    is_bilinear<typename Pairs::metric_type> && (Dimensions < 0 || Dimensions >= min_screen_depth);
+
+template <class Pairs, class Tile, class D, class Epilogue>
+static void store_any_tiles(gpu_context& call, const Pairs& pairs, Tile tile, const matrix_set<D>& d,
+                            const Epilogue& epilogue) {
+  if (d.rows_align_to(widest_run<Tile>)) {
+    store_tiles<widest_run<Tile>>(call, pairs, tile, d, epilogue);
+  } else {
+    store_tiles<1>(call, pairs, tile, d, epilogue);
   }
 }
 
-template <class Engine, class D, class Epilogue>
-static void store_distances(gpu_context& call, const Engine& engine, const matrix_set<D>& d, const Epilogue& epilogue) {
-  constexpr int run = widest_run<Engine>;
-  const tile_grid<Engine::rows, Engine::columns> tiles(d);
-  // A persistent block takes many tiles, and adapts to what it finds in them.
-  const index_t blocks = Engine::is_persistent
-                             ? smaller<index_t>(tiles.size(), Engine::blocks * call.device().multiprocessors)
-                             : tiles.size();
-  call.launch(d.rows_align_to(run) ? store_distances_kernel<Engine, D, Epilogue, run>
-                                   : store_distances_kernel<Engine, D, Epilogue, 1>,
-              {blocks, distance_threads, sizeof(typename Engine::storage)}, engine, d, epilogue, tiles);
+template <index_t Dimensions, class Pairs, class D, class Epilogue>
+static void store_directly(gpu_context& call, const Pairs& pairs, const matrix_set<D>& d, const Epilogue& epilogue) {
+  using metric = typename Pairs::metric_type;
+  // A bilinear metric has the tensor cores for many dimensions.
+  constexpr bool may_be_many = (Dimensions < 0 || Dimensions > few_dimensions) && sizeof(typename Pairs::real) == 4 &&
+                               !is_3d_metric<metric> && !is_bilinear<metric>;
+  if constexpr (Dimensions < 0 || Dimensions == tile_3d::dimensions) {
+    if (suits_tile_3d(pairs, d)) return store_3d(call, pairs, d, epilogue);
+  }
+  if (pairs.p.first.columns <= few_dimensions) {
+    store_any_tiles(call, pairs, tile<(Dimensions > few_dimensions && may_be_many ? 128 : 64), 128>{}, d, epilogue);
+  } else {
+    store_any_tiles(call, pairs, tile<(may_be_many ? 128 : 64), 128>{}, d, epilogue);
+  }
 }
 
-// The tuning table. In few dimensions the output's write is the limit, and small tiles overlap it best; in many, large
-// tiles read shared memory least. Few columns get a tile of their own, which would otherwise be mostly padding.
-inline constexpr index_t few_dimensions = 8;
-inline constexpr index_t few_columns = 64;
+/// Returns false if its scratch is refused.
+template <class Pairs, class D, class Epilogue>
+static bool try_store_product(gpu_context& call, const Pairs& pairs, const pair_costs& costs, const matrix_set<D>& d,
+                              const Epilogue& epilogue) {
+  spare_memory memory(call, costs.may_grow_graphs());
+  const planned_expansion<Pairs> work(memory, pairs, costs, costs.n);
+  if (!memory.is_whole()) return false;
+  write_operands(call, work);
+  store_expansion</*IsConsistent=*/false, /*IsChunked=*/false>(call, work, 0, d, epilogue);
+  return true;
+}
 
-/// Dimensions is the points' if the view's type fixes it, else -1.
+template <class Pairs, class D, class Epilogue>
+static bool try_store_thin(gpu_context& call, const Pairs& pairs, const pair_costs& costs, const matrix_set<D>& d,
+                           const Epilogue& epilogue) {
+  spare_memory memory(call, costs.may_grow_graphs());
+  const planned_thin<Pairs> work(memory, costs, costs.n);
+  if (memory.is_whole()) store_thin(call, work, pairs, d, epilogue);
+  return memory.is_whole();
+}
+
+/// Returns false, with nothing written, if the metric is `cosine` itself and should take its copies of the points.
 template <index_t Dimensions, class Pairs, class D, class Epilogue, class Tile>
-static void run_pairwise_distance(gpu_context& call, const Pairs& pairs, const matrix_set<D>& d,
-                                  const Epilogue& epilogue, [[maybe_unused]] Tile choice) {
-  const auto store = [&](const auto& engine) { store_distances(call, engine, d, epilogue); };
-  if constexpr (!is_absent<Tile>) {
-    store(direct_engine_for(pairs, choice));
+static bool run_pairwise_distance(gpu_context& call, const Pairs& pairs, const matrix_set<D>& d,
+                                  const Epilogue& epilogue, [[maybe_unused]] Tile choice, product_tolerance tolerance) {
+  using metric = typename Pairs::metric_type;
+  // The output's own rounding takes the other half of its last place.
+  if (is_16_bit<D> && is_16_bit<typename Pairs::element> && sums_squares<metric> &&
+      is_absent<decltype(epilogue.function)>) {
+    tolerance.share = std::is_same_v<D, __half> ? 0x1p-11F : 0x1p-8F;
+  }
+  const pair_costs costs(call.device(), pairs, tolerance);
+  if constexpr (std::is_same_v<metric, cosine>) {
+    return try_store_thin(call, pairs, costs, d, epilogue);
+  } else if constexpr (!is_absent<Tile>) {
+    store_any_tiles(call, pairs, choice, d, epilogue);
+    return true;
   } else {
-    constexpr bool may_be_many = (Dimensions < 0 || Dimensions > few_dimensions) && sizeof(typename Pairs::real) == 4 &&
-                                 !is_3d_metric<typename Pairs::metric_type>;
-    if (try_tensor_core_engine<Dimensions>(call, pairs, /*takes_root=*/false, store)) return;
-    if constexpr (Dimensions < 0 || Dimensions == tile_3d::dimensions) {
-      if (d.first.columns > few_columns && suits_tile_3d(pairs, d)) {
-        store_3d(call, pairs, d, epilogue);
-        return;
-      }
+    if constexpr (may_multiply<Dimensions, Pairs>) {
+      if (costs.best() == distance_method::product && try_store_product(call, pairs, costs, d, epilogue)) return true;
     }
-    if (d.first.columns <= few_columns) {
-      store(direct_engine_for(pairs, tile<128, 32>{}));
-    } else if (pairs.p.first.columns <= few_dimensions) {
-      store(direct_engine_for(pairs, tile<(Dimensions > few_dimensions && may_be_many ? 128 : 64), 128>{}));
-    } else {
-      store(direct_engine_for(pairs, tile<(may_be_many ? 128 : 64), 128>{}));
-    }
+    if (costs.best_direct() == distance_method::thin && try_store_thin(call, pairs, costs, d, epilogue)) return true;
+    store_directly<Dimensions>(call, pairs, d, epilogue);
+    return true;
   }
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <heddle/core/gpu_context.cuh>
 #include <heddle/detail/common/tile_grid.cuh>
-#include <heddle/detail/pairwise_distance/engines.cuh>
+#include <heddle/detail/pairwise_distance/problem.cuh>
 #include <heddle/thread/distance.cuh>
 #include <heddle/thread/packet.cuh>
 #include <heddle/warp/permute.cuh>

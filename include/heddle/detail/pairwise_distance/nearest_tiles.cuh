@@ -1,0 +1,148 @@
+#pragma once
+
+#include <heddle/detail/pairwise_distance/select.cuh>
+
+// Up to 32 neighbours from tiles of direct differences.
+
+namespace heddle::detail {
+
+/// Lets a tile leave out the root of the Euclidean distance, which only the few pairs that come near a list need.
+template <class Real>
+struct from_squares {
+  static constexpr Real epsilon = std::numeric_limits<Real>::epsilon();
+  euclidean metric;
+
+  /// Every sum above this gives more than `distance`.
+  [[nodiscard]] HEDDLE_DEVICE Real bound_for(Real distance) const {
+    const Real square = distance * distance * (1 + 8 * epsilon);
+    if (!(square < infinity<Real>)) return infinity<Real>;
+    return distance == 0 ? Real{0} : larger(square, plain_range<Real>::min_sum) - static_cast<Real>(metric.eps);
+  }
+
+  /// Every sum below this gives less than `distance`.
+  [[nodiscard]] HEDDLE_DEVICE Real floor_for(Real distance) const {
+    const Real square = distance * distance * (1 - 8 * epsilon);
+    const bool is_plain = distance > 0 && square < infinity<Real> && square > 4 * plain_range<Real>::min_sum;
+    return is_plain ? square - static_cast<Real>(metric.eps) : -infinity<Real>;
+  }
+
+  template <class Pairs>
+  [[nodiscard]] HEDDLE_DEVICE Real distance_for(Real sum, const Pairs& pairs, index_t b, index_t i, index_t j) const {
+    const Real distance = finish_from_zero(metric, sum);
+    const bool is_spoilt = !is_trusted(distance, plain_range<Real>::min_distance) && !std::isnan(sum);
+    return is_spoilt ? rescale(pairs, b, i, j, distance) : distance;
+  }
+
+ private:
+  template <class Pairs>
+  [[nodiscard]] __device__ __noinline__ Real rescale(const Pairs& pairs, index_t b, index_t i, index_t j,
+                                                     Real fast) const {
+    return rescaled_distance(metric, pairs.p[b].row(i), pairs.q[b].row(j), pairs.p.first.columns, fast);
+  }
+};
+
+/// In its place, for a tile that holds the distances themselves.
+template <class Real>
+struct from_distances {
+  [[nodiscard]] HEDDLE_DEVICE Real bound_for(Real distance) const { return distance; }
+  [[nodiscard]] HEDDLE_DEVICE Real floor_for(Real distance) const { return distance; }
+
+  template <class Pairs>
+  [[nodiscard]] HEDDLE_DEVICE Real distance_for(Real distance, const Pairs& /*pairs*/, index_t /*b*/, index_t /*i*/,
+                                                index_t /*j*/) const {
+    return distance;
+  }
+};
+
+template <class Real, class Tile>
+struct selection_storage {
+  distance_storage<Real, Tile::first, Tile::second> tile;
+  warp::candidate<Real> lists[Tile::first][warp_size];
+  Real bounds[Tile::first];  ///< no signed value of a tile above this can enter the list
+};
+
+/// A block walks along a span of a strip, and each warp keeps a list for each of its rows.
+template <class Pairs, class Tile, class Values, class Filter, class Lists>
+static __global__ void __launch_bounds__(distance_threads,
+                                         min_blocks_per_sm(row_kernel_blocks<typename Pairs::real, Tile>))
+    nearest_tiles_kernel(index_t first_job, const __grid_constant__ Pairs pairs, const __grid_constant__ Values values,
+                         const __grid_constant__ Filter filter, const __grid_constant__ Lists output,
+                         const __grid_constant__ strip_plan plan) {
+  using real = typename Pairs::real;
+  using tile = block::distance_tile<real, Tile::first, Tile::second>;
+  auto& shared = block::dynamic_storage<selection_storage<real, Tile>>();
+  const strip_plan::place at = plan[first_job + blockIdx.x];
+  const column_range range = filter.narrowed(at.columns, at.i, count_before(output.n, at.i, Tile::first));
+  const int columns = static_cast<int>(range.size());
+  const int own_rows = count_before(output.n, at.i + tile::row(0), tile::own_rows);
+  auto* const lists = shared.lists + tile::row(0);
+  real* const bounds = shared.bounds + tile::row(0);
+  for (int r = 0; r < tile::own_rows; ++r) lists[r][lane_id()] = {};
+  for (int r = lane_id(); r < tile::own_rows; r += warp_size) {
+    bounds[r] = r < own_rows ? infinity<real> : not_a_number<real>;
+  }
+
+  const auto update = [&](int r, int j, real(&own)[tile::own_columns]) {
+    const index_t i = at.i + tile::row(r);
+    warp::top_k<real> list(output.count(), lists[r][lane_id()]);
+    const auto bound = [&] {
+      return output.sign < 0 ? -values.floor_for(-list.last().value) : values.bound_for(list.last().value);
+    };
+    list.offer_up_to(own, bound, [&](int c, real value) -> warp::candidate<real> {
+      const index_t column = range.first + j + tile::column(c);
+      if (column >= range.end || !filter.keeps_on_device(at.b, i, column)) return {};
+      return {output.sign * values.distance_for(output.sign * value, pairs, at.b, i, column),
+              static_cast<int>(column - at.columns.first)};
+    });
+    list.for_each([&](int place, const warp::candidate<real>& each) { lists[r][place] = each; });
+    if (lane_id() == 0) bounds[r] = bound();
+  };
+
+  for_each_scrambled(ceil_div(columns, Tile::second), [&](int piece) {
+    const int j = piece * Tile::second;
+    typename tile::distances own;
+    __syncwarp();
+    tile::compute(shared.tile, pairs.p[at.b].from(at.i, 0), pairs.q[at.b].from(range.first + j, 0), pairs.metric, own);
+    if (output.sign < 0) {
+      for_each_cell<tile::own_rows, tile::own_columns>([&](int r, int c) {
+        own[r][c] = -own[r][c];
+        fence_registers(own[r][c]);  // keeps this a branch, which most calls skip
+      });
+    }
+#pragma unroll
+    for (int r = 0; r < tile::own_rows; ++r) {
+      real least = own[r][0];
+#pragma unroll
+      for (const real each : own[r]) least = std::fmin(least, each);
+      if (any_lane(least <= bounds[r])) update(r, j, own[r]);
+    }
+  });
+
+#pragma unroll 1
+  for (int r = 0; r < own_rows; ++r) {
+    output.write(at.b, at.i + tile::row(r), at.span, warp::top_k<real>(output.count(), lists[r][lane_id()]));
+  }
+}
+
+template <class Pairs, class Tile, class Filter, class Lists>
+static void nearest_in_tiles(gpu_context& call, const Pairs& pairs, Tile tile, const Filter& filter,
+                             const Lists& lists) {
+  using real = typename Pairs::real;
+  const strip_plan plan(call.device(), pairs, tile);
+  const auto partials = call.scratch<typename Lists::partial>(lists.partials_for(lists.n, plan.spans));
+  const Lists output = lists.band(0, lists.n, plan, partials.get());
+  const auto launch = [&](const auto& measured, const auto& values) {
+    call.launch_jobs(
+        nearest_tiles_kernel<std::decay_t<decltype(measured)>, Tile, std::decay_t<decltype(values)>, Filter, Lists>,
+        {plan.jobs, distance_threads, sizeof(selection_storage<real, Tile>)}, measured, values, filter, output, plan);
+  };
+  if constexpr (std::is_same_v<typename Pairs::metric_type, euclidean>) {
+    launch(point_pairs<typename Pairs::element, squared_euclidean>{pairs.p, pairs.q, {}},
+           from_squares<real>{pairs.metric});
+  } else {
+    launch(pairs, from_distances<real>{});
+  }
+  merge_spans(call, output);
+}
+
+}  // namespace heddle::detail

@@ -1,0 +1,194 @@
+#pragma once
+
+#include <heddle/detail/pairwise_distance/expansion.cuh>
+
+// The first half of screen and refine. One product of points that are rounded to half gives each pair a score, from
+// which a lower bound on its signed distance follows. A thread's 64 scores in a row of a tile are a group. The first
+// pass keeps the two least of each group, which nearly always names the few pairs that must be worked out. If it does
+// not, a second pass marks every pair that might be near.
+
+namespace heddle::detail {
+
+inline constexpr int group_size = 64;
+inline constexpr int groups_in_tile = tile_summaries<float>::size / group_size;
+
+/// The first pass's two least scores of a group. The low bits of the first are its member.
+struct alignas(8) least_scores {
+  float first, second;
+
+  [[nodiscard]] HEDDLE_DEVICE int member() const { return __float_as_int(first) & (group_size - 1); }
+};
+
+/// Deals q's points to the groups, so that neither adjacent ones nor those of any period share one.
+struct group_order {
+  unsigned groups;
+
+  /// It may lie past q's last.
+  [[nodiscard]] HEDDLE_DEVICE int point_of(unsigned group, unsigned member) const {
+    const unsigned turned = group + __umulhi(member * member * 0x9e3779b9U, groups);
+    return static_cast<int>(member * groups + (turned < groups ? turned : turned - groups));
+  }
+};
+
+/// The kind of product that gives scores: a column's offset, plus the two scales times the product. A row's offset is
+/// its squared length, and its limit the length of its residual.
+template <class Metric>
+struct screen_bound {
+  using real = float;
+  static constexpr bool expands = sums_squares<Metric>;
+
+  group_order order;
+  float sign;
+  float error;  ///< of the sums, as a share of |p|^2 + |q|^2
+  Metric metric;
+
+  [[nodiscard]] HEDDLE_DEVICE index_t point_at(index_t column) const {
+    const auto at = static_cast<unsigned>(column);
+    const unsigned own = at % tile_summaries<float>::size;
+    return order.point_of(at / tile_summaries<float>::size * groups_in_tile + own % 8 / 2, own / 8 * 2 + own % 2);
+  }
+
+  [[nodiscard]] HEDDLE_DEVICE point_summary<float> summarize(const point_measures<float>& point, bool is_row) const {
+    return is_row ? summarize_row(point) : summarize_column(point);
+  }
+
+  /// Only a pair with a score up to this can come before or tie with a signed distance `last`.
+  [[nodiscard]] HEDDLE_DEVICE float threshold(const point_summary<float>& row, float last) const {
+    const float length = std::sqrt(row.offset) * 1.001F;
+    if (!std::isfinite(row.limit) || last == infinity<float>) return infinity<float>;
+    if constexpr (expands) {
+      // By the triangle inequality, rounding moves a distance by at most the two residuals. That of q is a share of
+      // its length, which is at most that of p plus the distance.
+      const float distance = smaller(true_distance(sign * last), 0x1p53F);
+      const float reach = larger(distance + sign * (row.limit + rounding * (length + distance) + 4 * tiny), 0.F);
+      if (!(reach * reach + row.offset < 0x1p104F))
+        return sign > 0 || row.offset > 0x1p102F ? infinity<float> : -0x1p98F;
+      return sign * (reach * reach - row.offset) + error * row.offset + member_bits * (reach * reach + row.offset);
+    } else {
+      const float score = last * inverse_root(row.offset);
+      return std::fmax(score + (member_bits + rounding) * std::fabs(score), -0x1p120F);
+    }
+  }
+
+ private:
+  static constexpr float rounding = 0x1.04p-11F;  ///< the most of a point's length that half and the centring take
+  static constexpr float member_bits = 0x1p-16F;  ///< the share of a score that they replace, with room to spare
+  static constexpr float tiny = 0x1p-49F;         ///< more than the length of a point that is not in the operand
+  static constexpr float far_score = 0x1p126F;
+  static constexpr float refined_error = 4e-5F;  ///< of a direct distance, and of the arithmetic here
+
+  /// A row with no score has an infinite limit, or NaN if it has no distance either.
+  [[nodiscard]] HEDDLE_DEVICE point_summary<float> summarize_row(const point_measures<float>& point) const {
+    if (point.kind == point_kind::not_a_number) return {0, 0, not_a_number<float>};
+    if (point.kind == point_kind::huge || (!expands && point.kind != point_kind::plain)) return {0, 0, infinity<float>};
+    const float factor = expands ? -2 : inverse_root(point.squares);
+    return {sign * factor * point.unit, point.squares, std::sqrt(point.residual) * 1.001F};
+  }
+
+  [[nodiscard]] HEDDLE_DEVICE point_summary<float> summarize_column(const point_measures<float>& point) const {
+    if (point.kind == point_kind::huge) return {0, expands ? sign * far_score : -far_score, 0};
+    if (point.kind == point_kind::not_a_number || point.kind == point_kind::padding) return {0, far_score, 0};
+    // The tiny parts also keep a score from being 0, which its member would make subnormal.
+    const float offset = expands ? (sign - error) * point.squares - tiny * tiny
+                                 : -(2 * rounding + error + refined_error) * std::sqrt(point.squares) - tiny;
+    return {point.unit, offset, 0};
+  }
+
+  /// The Euclidean distance up to which, or from which, a pair may get that value.
+  [[nodiscard]] HEDDLE_DEVICE float true_distance(float value) const {
+    const float loose = value * (1 + sign * refined_error);
+    if constexpr (std::is_same_v<Metric, euclidean>) {
+      return metric.eps == 0 ? loose : std::sqrt(larger(loose * loose - static_cast<float>(metric.eps), 0.F));
+    } else {
+      return std::sqrt(std::is_same_v<Metric, half_squared_euclidean> ? 2 * loose : loose);
+    }
+  }
+};
+
+/// What the passes and the refinement of a band share.
+struct screen_state {
+  struct counters {
+    unsigned long long crowded;  ///< groups that were taken whole
+    int needs_marks;
+  };
+
+  /// [sets, rows, groups]: least_scores, and after a second pass a bit for each member.
+  std::uint64_t* groups;
+  float* thresholds;  ///< [sets, rows, spans], for the second pass; NaN for a span that is done
+  counters* totals;
+  index_t rows, groups_in_row, spans;
+  divisor by_span_groups;
+};
+
+struct screen_epilogue {
+  using real = float;
+  using state = absent;
+
+  screen_state band;
+  bool marks;
+
+  [[nodiscard]] HEDDLE_DEVICE bool is_needed() const {
+    if (marks) return band.totals->needs_marks != 0;
+    if (blockIdx.x == 0 && thread_id() == 0) *band.totals = {};
+    return true;
+  }
+
+  template <class Sums>
+  HEDDLE_DEVICE void operator()(const product_tile<float>& tile, Sums& sums, state /*none*/) const {
+    sums.zip([](float& sum, const point_summary<float>& row, float scale,
+                float offset) { sum = std::fma(sum * scale, row.scale, offset); },
+             tile.rows, tile.columns.scales, tile.columns.offsets);
+    const index_t group = tile.place.first_column() / group_size + lane_id() % groups_in_tile;
+#pragma unroll
+    for (int r = 0; r < 2; ++r) {
+      const index_t i = tile.place.first_row() + fragments::row(r);
+      const index_t row = tile.place.entry() * band.rows + i;
+      const auto score = [&](int member) { return fragments::own(sums)[member / 2 * 4 + 2 * r + member % 2]; };
+      if (i >= band.rows) break;
+      std::uint64_t* const to = band.groups + row * band.groups_in_row + group;
+      if (marks) {
+        *to = mark(score, band.thresholds[row * band.spans + band.by_span_groups.divide(group).quotient]);
+      } else {
+        *reinterpret_cast<least_scores*>(to) = find_least(score);
+      }
+    }
+  }
+
+ private:
+  template <class Score>
+  static HEDDLE_DEVICE std::uint64_t mark(const Score& score, float threshold) {
+    unsigned words[2] = {};
+#pragma unroll
+    for (int member = 0; member < group_size; ++member) {
+      if (score(member) <= threshold) words[member / 32] |= 1U << member % 32;
+    }
+    return std::uint64_t{words[1]} << 32 | words[0];
+  }
+
+  /// With the members in a square, the least lies in the least row and the least column, and the second least is the
+  /// second of the rows or of the columns. That takes a third fewer instructions than a running pair.
+  template <class Score>
+  static HEDDLE_DEVICE least_scores find_least(const Score& score) {
+    constexpr int side = 8;
+    const auto least_lines = [&](int across, int along) {
+      least_scores found{};
+#pragma unroll
+      for (int line = 0; line < side; ++line) {
+        float least = score(line * across);
+#pragma unroll
+        for (int at = 1; at < side; ++at) least = std::fmin(least, score(line * across + at * along));
+        least = __int_as_float((__float_as_int(least) & -group_size) | line * across);
+        const float loser = std::fmax(found.first, least);
+        found.second = line < 2 ? loser : std::fmin(found.second, loser);
+        found.first = line == 0 ? least : std::fmin(found.first, least);
+      }
+      return found;
+    };
+    const least_scores rows = least_lines(side, 1);
+    const least_scores columns = least_lines(1, side);
+    const float first = __int_as_float(__float_as_int(rows.first) | columns.member());
+    return {first, std::fmax(std::fmin(rows.second, columns.second), first)};
+  }
+};
+
+}  // namespace heddle::detail

@@ -1,0 +1,183 @@
+#pragma once
+
+#include <heddle/core/device.cuh>
+#include <heddle/detail/common/batch_product.cuh>
+#include <heddle/detail/pairwise_distance/problem.cuh>
+
+// The forward calls' tuning table: what each way to the distances costs, in microseconds of an H100.
+
+namespace heddle::detail {
+
+inline constexpr index_t min_product_depth = 12;  // in fewer dimensions, too many pairs cancel
+inline constexpr index_t min_screen_depth = 8;
+
+/// The most scratch for something that is kept for each pair. Larger problems go a band of rows at a time.
+inline constexpr index_t band_bytes = index_t{1} << 28;
+
+enum class distance_method : std::uint8_t {
+  tiles,    ///< direct differences in shared memory
+  thin,     ///< direct differences in registers
+  product,  ///< tensor cores
+};
+
+class pair_costs {
+ public:
+  template <class Pairs>
+  pair_costs(const device_state& device, const Pairs& pairs, product_tolerance tolerance = {})
+      : sets(pairs.p.batch.size),
+        n(pairs.p.first.rows),
+        m(pairs.q.first.rows),
+        dimensions(pairs.p.first.columns),
+        multiprocessors(device.multiprocessors),
+        tolerance(tolerance),
+        element_bytes_(sizeof(typename Pairs::element)),
+        is_double_(std::is_same_v<typename Pairs::real, double>),
+        adds_up_(is_additive<typename Pairs::metric_type> || std::is_same_v<typename Pairs::metric_type, cosine>),
+        is_angle_(is_one_of<typename Pairs::metric_type, cosine, half_squared_euclidean>),
+        is_bilinear_(is_bilinear<typename Pairs::metric_type>),
+        may_multiply_(is_bilinear_ && !has_extreme_parameters<typename Pairs::real>(pairs.metric) && m > 0 &&
+                      larger(sets * ceil_div<index_t>(m, 128), larger(n, m)) < max_product_extent &&
+                      device.shared_bytes_per_block >= min_product_shared_bytes),
+        has_wide_products_(has_fast_wide_products(device)) {}
+
+  index_t sets, n, m, dimensions;
+  int multiprocessors;
+  product_tolerance tolerance;
+
+  /// Whether the call may take scratch in a graph. Elsewhere it promises to leave one that can be cloned.
+  [[nodiscard]] bool may_grow_graphs() const {
+    return is_angle_ || (is_bilinear_ && !is_double_ && dimensions >= 32 && (smaller(n, m) > 32 || dimensions > 128));
+  }
+
+  /// How many rows of each set a band has, at so many bytes for each row of one set.
+  [[nodiscard]] index_t band_rows(index_t row_bytes, index_t min_rows) const {
+    const index_t most = larger(band_bytes / larger<index_t>(sets * row_bytes, 1) / min_rows, index_t{1}) * min_rows;
+    return smaller(round_up(ceil_div(n, ceil_div(n, most)), min_rows), n);
+  }
+
+  /// Into how many chunks the tensor cores cut the dimensions: for their error bound, or to have work for the GPU.
+  [[nodiscard]] index_t chunks() const {
+    constexpr index_t min_chunk = 128;
+    const index_t for_bound = is_double_ ? 1 : ceil_div<index_t>(dimensions, tolerance.share >= 0x1p-8F ? 2048 : 1024);
+    const index_t for_work = smaller(multiprocessors / product_tiles(product_columns()), dimensions / min_chunk);
+    return larger(for_bound, for_work >= 3 ? for_work : 1);
+  }
+
+  /// Direct differences in tiles. A kernel that walks along the rows has less work to share out.
+  [[nodiscard]] double tiles(bool walks_rows, index_t segments = 1) const {
+    const index_t reached = segments > 1 ? m / segments + smaller(m, 64 * m / n) : m;
+    const index_t columns = walks_rows && !is_double_ ? 256 : 128;
+    const index_t all = sets * ceil_div<index_t>(n, 64) * ceil_div(reached, columns);
+    const index_t least = walks_rows ? ceil_div(smaller<index_t>(reached, 2048), columns) : 1;
+    const double each = of_instructions(64. * real(columns) * (2.4 * real(dimensions) + 12));
+    return launch + larger(real(larger(ceil_div<index_t>(all, multiprocessors), least)) * each, of_reading());
+  }
+
+  [[nodiscard]] double thin() const {
+    const double pairs = real(sets) * real(round_up<index_t>(n, 4)) * real(round_up<index_t>(m, 4));
+    // Lanes that cannot share a pair's dimensions each read a line of their own.
+    const double read = adds_up_ ? 8 : 8 + 4 * real(smaller<index_t>(smaller(m, dimensions), warp_size));
+    const double work = adds_up_ && smaller(n, m) > 2 ? pairs * (3.4 * real(dimensions) + 40)
+                                                      : all_pairs() * (read * real(dimensions) + 80);
+    const double in_series = adds_up_ ? 0 : 0.05 * real(dimensions);
+    return launch + larger(larger(of_instructions(work) / multiprocessors, in_series), of_reading());
+  }
+
+  /// A reduction in up to three dimensions.
+  [[nodiscard]] double in_registers() const { return launch + of_instructions(16 * all_pairs()) / multiprocessors; }
+
+  /// So many scattered pairs, whose points come from L2.
+  [[nodiscard]] double single_pairs(double count) const {
+    return count * (real(dimensions) * element_bytes_ + 12) / 3e6;
+  }
+
+  /// Neighbours from pairs that are worked out as they are offered.
+  [[nodiscard]] double by_pairs(index_t segments) const {
+    const double in_series = real(smaller<index_t>(m / segments, 2048)) * (16 + real(dimensions)) / 800;
+    return launch + larger(single_pairs(all_pairs() / real(segments)), in_series);
+  }
+
+  [[nodiscard]] double product() const {
+    if (!may_multiply_ || dimensions < min_product_depth || (is_double_ && !has_wide_products_)) return never;
+    const double of_halves = tolerance.allows_rounding() ? 2 : 6;
+    const double bytes = is_double_ ? 8 : of_halves;
+    const index_t parts = chunks();
+    const double adding = parts > 1 ? launch + of_bytes(all_pairs() * real(parts) * (is_double_ ? 16 : 8)) : 0;
+    const double all = 4 * launch + of_copying(bytes) + of_product(bytes, product_columns(), parts, 1.5) + adding;
+    // A repair cannot split the dimensions, so a few tiles of long points would leave it most of the GPU idle.
+    const bool risks_repair = dimensions > max_screen_depth && 4 * product_tiles(256) < multiprocessors;
+    return risks_repair && thin() < 3 * all ? never : all;
+  }
+
+  /// One rounded product that finds the candidates for `count` neighbours, and their distances.
+  [[nodiscard]] double screen(index_t count) const {
+    if (!may_multiply_ || dimensions < min_screen_depth || dimensions > max_screen_depth || m < 128 * count) {
+      return never;
+    }
+    // Two candidates in one group of 64 cost all of its pairs, or a second pass.
+    const double candidates = real(sets * n) * real(count);
+    const double crowded = single_pairs(candidates * 2048 * (real(count) - 0.9) / real(m));
+    return 5 * launch + of_copying(2) + screen_pass() + single_pairs(1.3 * candidates) +
+           smaller(crowded, 2 * screen_pass() + single_pairs(1.5 * candidates));
+  }
+
+  [[nodiscard]] double screen_pass() const { return launch + of_product(2, 256, 1, 0.5); }
+
+  /// Writing the distances, and reading them again.
+  [[nodiscard]] double round_trip() const { return launch + of_bytes(all_pairs() * (is_double_ ? 16 : 8)); }
+
+  [[nodiscard]] double of(distance_method method) const {
+    if (method == distance_method::tiles) return tiles(false);
+    return method == distance_method::thin ? thin() : product();
+  }
+
+  /// The fastest way to the whole matrix, without tensor cores or with them.
+  [[nodiscard]] distance_method best_direct() const {
+    return thin() < tiles(false) ? distance_method::thin : distance_method::tiles;
+  }
+  [[nodiscard]] distance_method best() const {
+    return product() < of(best_direct()) ? distance_method::product : best_direct();
+  }
+
+  /// Whether the cosine is better taken straight from the points than from their copies at length 1.
+  [[nodiscard]] bool suits_plain_cosine(const pair_costs& of_copies) const {
+    return m > 0 && 1.3 * thin() < 2 * launch + of_copying(4) + of_copies.of(of_copies.best()) &&
+           all_pairs() < coordinates();
+  }
+
+ private:
+  static constexpr double never = infinity<double>;
+  static constexpr double launch = 3;
+  static constexpr index_t max_product_extent = index_t{1} << 30;
+  static constexpr index_t max_screen_depth = 16384;
+  static constexpr int min_product_shared_bytes = 96 * 1024;
+
+  static double real(index_t count) { return static_cast<double>(count); }
+  static double of_bytes(double bytes) { return bytes / 2.5e6; }
+
+  /// On one multiprocessor, counted for each thread.
+  [[nodiscard]] double of_instructions(double count) const { return count / (is_double_ ? 1.1e5 : 2.2e5); }
+  [[nodiscard]] double all_pairs() const { return real(sets) * real(n) * real(m); }
+  [[nodiscard]] double coordinates() const { return real(sets) * real(n + m) * real(dimensions); }
+  [[nodiscard]] double of_reading() const { return of_bytes(coordinates() * element_bytes_); }
+  [[nodiscard]] index_t product_columns() const { return is_double_ ? 128 : 256; }
+  [[nodiscard]] index_t product_tiles(index_t columns) const {
+    return larger<index_t>(sets * ceil_div<index_t>(n, 128) * ceil_div(m, columns), 1);
+  }
+
+  /// Making operands of so many bytes for each coordinate.
+  [[nodiscard]] double of_copying(double bytes) const { return of_bytes(coordinates() * (element_bytes_ + bytes)); }
+
+  /// Multiplying them.
+  [[nodiscard]] double of_product(double bytes, index_t columns, index_t parts, double epilogue) const {
+    const double step = (columns == 128 ? 1.4 : 0.7) * (n <= 64 || 2 * m <= columns ? 0.6 : 1);
+    const double tile = std::ceil(real(dimensions) * bytes / 128 / real(parts)) * step + epilogue;
+    const double waves = real(ceil_div<index_t>(product_tiles(columns) * parts, multiprocessors));
+    return larger(waves * tile, of_bytes(coordinates() * bytes));
+  }
+
+  double element_bytes_;
+  bool is_double_, adds_up_, is_angle_, is_bilinear_, may_multiply_, has_wide_products_;
+};
+
+}  // namespace heddle::detail

@@ -1,0 +1,185 @@
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include <heddle/core/numeric.cuh>
+#include <heddle/warp/all_reduce.cuh>
+
+namespace heddle::warp {
+
+/// A value and where it came from. Of equal values, the lower index is the less. One with a NaN is less than none. A
+/// new one is empty, and comes after all others.
+template <class Real, class Index = int>
+struct candidate {
+  static constexpr Index no_index = std::numeric_limits<Index>::max();
+
+  alignas(2 * detail::larger(sizeof(Real), sizeof(Index))) Real value = detail::infinity<Real>;
+  Index index = no_index;
+
+  [[nodiscard]] HEDDLE_HOST_DEVICE bool is_empty() const { return index == no_index; }
+
+  HEDDLE_HOST_DEVICE bool operator<(const candidate& other) const {
+    return value < other.value || (value == other.value && index < other.index);
+  }
+};
+
+/// The `count` least of the candidates that a group of lanes has been offered. The result does not depend on the order
+/// of the offers. All 32 lanes call each member together, with the same count. No barrier beyond the warp.
+///
+/// A list of up to 32 lies in the registers of a group with at least as many lanes, and takes candidates by insertion.
+/// A longer one needs the whole warp and shared memory, where it collects candidates and sorts them in batches.
+///
+///     top_k<float> list(8);
+///     for (int j = lane; j < n + lane; j += 32) list.offer({j < n ? x[j] : NAN, j});
+///     list.finish();
+///     list.for_each([&](int place, candidate<float> each) { indices[place] = each.index; });
+template <class Real, class Index = int>
+class top_k {
+ public:
+  using item = candidate<Real, Index>;
+
+  /// The items of shared memory that a warp needs.
+  static HEDDLE_HOST_DEVICE constexpr int buffer_size(int count) {
+    if (count <= detail::warp_size) return 0;
+    int size = 4 * detail::warp_size;
+    while (2 * size < 3 * count) size *= 2;
+    return size;
+  }
+
+  HEDDLE_DEVICE explicit top_k(int count, lane_group group = {detail::warp_size}, item* buffer = nullptr)
+      : count_(count), lanes_(group.lanes), buffer_(buffer) {}
+
+  /// A list of up to 32 in a whole warp, from what for_each() gave each lane.
+  HEDDLE_DEVICE top_k(int count, const item& own)
+      : own_(own), last_(permute(own, count - 1)), count_(detail::smaller(count, detail::warp_size)) {}
+
+  /// Only what is less than this can enter. After finish(), it is the last of the list.
+  [[nodiscard]] HEDDLE_DEVICE const item& last() const { return last_; }
+
+  /// Each lane offers a candidate, or an empty one.
+  HEDDLE_DEVICE void offer(const item& own) { is_long() ? collect(own) : insert(own); }
+
+  /// Each lane offers make(n, values[n]) for those of its values that can enter, least first, which spares most of them
+  /// the insertion. The candidate has that value, or is empty. The values are overwritten.
+  template <int N, class Make>
+  HEDDLE_DEVICE void offer(Real (&values)[N], const Make& make) {
+    offer_up_to(values, [&] { return last_.value; }, make);
+  }
+
+  /// The same for values that only stand for the candidates': one above bound() cannot enter.
+  template <int N, class Bound, class Make>
+  HEDDLE_DEVICE void offer_up_to(Real (&values)[N], const Bound& bound, const Make& make) {
+#pragma unroll 1
+    while (true) {
+      Real least = values[0];
+#pragma unroll
+      for (const Real each : values) least = std::fmin(least, each);
+      const bool may_enter = least <= bound();
+      if (!detail::any_lane(may_enter)) return;
+      int at = 0;
+#pragma unroll
+      for (int n = N - 1; n >= 0; --n) at = values[n] == least ? n : at;
+#pragma unroll
+      for (int n = 0; n < N; ++n) values[n] = n == at ? detail::not_a_number<Real> : values[n];
+      offer(may_enter ? make(at, least) : item{});
+    }
+  }
+
+  /// Comes between the offers and for_each() or replace(). More offers may follow.
+  HEDDLE_DEVICE void finish() {
+    if (is_long() && !is_sorted_) sort();
+  }
+
+  /// Calls visit(place, item) for each place of the list, in one of the group's lanes.
+  template <class Visit>
+  HEDDLE_DEVICE void for_each(const Visit& visit) const {
+#pragma unroll 1
+    for (int place = lane(); place < count_; place += detail::warp_size) visit(place, at(place));
+  }
+
+  /// Starts again, from change(item) for each item. All 32 lanes call that together, some with an empty item.
+  template <class Change>
+  HEDDLE_DEVICE void replace(const Change& change) {
+    item changed;
+#pragma unroll 1
+    for (int first = 0; first < count_; first += detail::warp_size) {
+      const int place = first + lane();
+      changed = change(place < count_ ? at(place) : item{});
+      if (is_long() && place < count_) buffer_[place] = changed < item{} ? changed : item{};
+    }
+    own_ = last_ = {};
+    used_ = count_;
+    is_sorted_ = false;
+    if (!is_long()) insert(changed);
+  }
+
+ private:
+  [[nodiscard]] HEDDLE_DEVICE bool is_long() const { return count_ > detail::warp_size; }
+  [[nodiscard]] HEDDLE_DEVICE int lane() const { return detail::lane_id() & (lanes_ - 1); }
+  [[nodiscard]] HEDDLE_DEVICE item at(int place) const { return is_long() ? buffer_[place] : own_; }
+
+  /// Each group takes one candidate in each round.
+  HEDDLE_DEVICE void insert(item offered) {
+    const int first_lane = detail::lane_id() - lane();
+    const unsigned group = detail::all_lanes >> (detail::warp_size - lanes_) << first_lane;
+#pragma unroll 1
+    for (unsigned votes = 0; (votes = __ballot_sync(detail::all_lanes, int{offered < last_})) != 0;) {
+      const int source = __ffs(static_cast<int>(votes & group)) - 1;
+      const item next = permute(offered, source);
+      const item before = permute(own_, detail::lane_id() - 1);
+      if (source >= 0 && next < own_) own_ = lane() > 0 && next < before ? before : next;
+      if (source == detail::lane_id()) offered = {};
+      last_ = permute(own_, first_lane + count_ - 1);
+    }
+  }
+
+  HEDDLE_DEVICE void collect(const item& offered) {
+    const unsigned votes = __ballot_sync(detail::all_lanes, int{offered < last_});
+    if (votes == 0) return;
+    if (used_ + __popc(votes) > buffer_size(count_)) sort();
+    const unsigned own_bit = 1U << detail::lane_id();
+    if ((votes & own_bit) != 0) buffer_[used_ + __popc(votes & (own_bit - 1))] = offered;
+    used_ += __popc(votes);
+    is_sorted_ = false;
+  }
+
+  HEDDLE_DEVICE void sort() {
+    sort_buffer(buffer_, used_, count_);
+    used_ = count_;
+    last_ = buffer_[count_ - 1];
+    is_sorted_ = true;
+    __syncwarp();
+  }
+
+  /// A bitonic sort of the used items, and of empty ones up to a power of two that is at least `count`.
+  static __device__ __noinline__ void sort_buffer(item* items, int used, int count) {
+    const int size = 1 << (32 - __clz(detail::larger(used, count) - 1));
+    __syncwarp();
+    for (int place = used + detail::lane_id(); place < size; place += detail::warp_size) items[place] = {};
+    for (int run = 2; run <= size; run *= 2) {
+      for (int gap = run / 2; gap > 0; gap /= 2) {
+        __syncwarp();
+#pragma unroll 2
+        for (int pair = detail::lane_id(); pair < size / 2; pair += detail::warp_size) {
+          const int low = 2 * pair - (pair & (gap - 1));
+          const item one = items[low];
+          const item other = items[low + gap];
+          if ((other < one) != ((low & run) == 0)) continue;
+          items[low] = other;
+          items[low + gap] = one;
+        }
+      }
+    }
+    __syncwarp();
+  }
+
+  item own_, last_;
+  int count_;
+  int lanes_ = detail::warp_size;
+  item* buffer_ = nullptr;
+  int used_ = 0;
+  bool is_sorted_ = false;
+};
+
+}  // namespace heddle::warp
