@@ -39,9 +39,10 @@ class Toolchain:
 
     def may_spill(self, source: Path) -> bool:
         """A main loop's sums in double fill half of the registers, and it spills a few outside its products."""
-        return not self.bans_spills or (
-            self.element == "double" and source.stem.startswith(("gated_linear", "triangle"))
+        multiplies = (
+            source.stem.startswith(("gated_linear", "triangle", "pairwise")) or source.stem == "nearest_neighbors"
         )
+        return not self.bans_spills or (self.element == "double" and multiplies)
 
     def command(self, nvcc: str) -> list[str]:
         return [

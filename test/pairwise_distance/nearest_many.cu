@@ -97,6 +97,19 @@ HEDDLE_GPU_TEST("nearest_neighbors screens batches, few centres, long points and
   }
 }
 
+HEDDLE_GPU_TEST("nearest_neighbors screens batches with outliers and rows of zeros", "[nearest_neighbors]") {
+  // The first has large groups, and the second small ones and long lists.
+  const std::pair<shape, index_t> searches[] = {{{2, 300, 30000, 64}, 2}, {{2, 300, 9000, 64}, 40}};
+  for (const auto& [sizes, count] : searches) {
+    for (const cloud kind : {cloud::outlier, cloud::zero_rows}) {
+      trial t(on);
+      const point_sets<float> sets(t, sizes, kind);
+      check_sampled_neighbors(on, t, sets, {t, sets.p, sets.q, heddle::euclidean{}, not_self}, {count}, ties::may_round,
+                              1, heddle::exclude_self);
+    }
+  }
+}
+
 HEDDLE_GPU_TEST("nearest_neighbors selects from products where the points are too few to screen",
                 "[nearest_neighbors]") {
   const std::pair<shape, index_t> searches[] = {{{1, 150, 1100, 1100}, 16}, {{1, 130, 66000, 24}, 1024}};

@@ -26,6 +26,15 @@ struct peak_at_own_index {
   __host__ __device__ float operator()(index_t i, index_t j, float /*distance*/) const { return i == j ? 0 : -40; }
 };
 
+/// Scores that rise or fall along a row, with the first few left out.
+struct ramp {
+  float start, slope;
+
+  __host__ __device__ float operator()(index_t i, index_t j, float /*distance*/) const {
+    return j < i ? -INFINITY : std::fma(slope, static_cast<float>(j), start);
+  }
+};
+
 scenario reduction_scenario(scratch need, const shape& sizes) {
   return {need, [=](trial& t) {
             const auto p = t.input<float, 2>("p", t.uniform({sizes[0], sizes[2]}));
@@ -117,6 +126,21 @@ HEDDLE_TEST("pairwise_reduce's log_sum_exp keeps terms that are lost beside 1", 
   const auto y = t.output<float, 1>("y", {5});
   heddle::pairwise_reduce(on, with_fixed_last<3>(p), q, peak_at_own_index{}, y, heddle::reduce{heddle::log_sum_exp{}});
   CHECK(t.matches(y, tensor({5}, 5000 * std::exp(-40.0)), {0, 1e-5}));
+}
+
+HEDDLE_TEST("pairwise_reduce's log_sum_exp follows scores of any size and slope", "[pairwise_reduce]") {
+  constexpr ramp ramps[] = {{5, 1e-3F}, {5, 0.01F}, {5, 3}, {5, -3}, {-7e5F, 0.01F}, {1e10F, 1}, {2.5e38F, 1e34F}};
+  for (const auto& [n, m, dimensions] : {std::array<index_t, 3>{20, 5000, 3}, {300, 3000, 7}, {300, 3000, 64}}) {
+    for (const ramp& term : ramps) {
+      trial t(on);
+      const auto p = t.input<float, 2>("p", t.uniform({n, dimensions}));
+      const auto q = t.input<float, 2>("q", t.uniform({m, dimensions}));
+      const auto y = t.output<float, 1>("y", {n});
+      heddle::pairwise_reduce(on, p, q, term, y, heddle::squared_euclidean{}, heddle::reduce{heddle::log_sum_exp{}});
+      const tensor terms = tabulate({n, m}, [&, m = m](index_t at) { return term(at / m, at % m, 0); });
+      CHECK(t.matches(y, reference::logsumexp(terms, 1, 0), {0, 1e-6}));
+    }
+  }
 }
 
 }  // namespace test

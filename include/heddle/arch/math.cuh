@@ -8,15 +8,20 @@
 
 namespace heddle::detail {
 
+/// 2^x within 2 ulp. A subnormal result is 0.
+HEDDLE_DEVICE float fast_exp2(float x) {
+  float result = 0;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+
 /// exp(x). In float on the GPU the relative error grows with |x|, which suits terms that shrink as it does, and a
 /// subnormal result is 0.
 template <class Real>
 HEDDLE_HOST_DEVICE Real fast_exp(Real x) {
 #ifdef __CUDA_ARCH__
   if constexpr (std::is_same_v<Real, float>) {
-    float result = 0;
-    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x * 1.44269504F));
-    return result;
+    return fast_exp2(x * 1.44269504F);
   } else
 #endif
     return std::exp(x);
@@ -108,6 +113,19 @@ template <class Real>
 HEDDLE_HOST_DEVICE Real root(Real x) {
   const Real result = finite_root(x);
   return x == infinity<Real> ? x : result;
+}
+
+/// sqrt(x), which in float on the GPU is one instruction, within 2 ulp, and 0 for a subnormal x.
+template <class Real>
+HEDDLE_HOST_DEVICE Real fast_root(Real x) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<Real, float>) {
+    float result = 0;
+    asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+    return result;
+  } else
+#endif
+    return finite_root(x);
 }
 
 /// Two floats rounded to a 16-bit type in one instruction, the first in the low half.

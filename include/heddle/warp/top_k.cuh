@@ -20,7 +20,8 @@ struct candidate {
   [[nodiscard]] HEDDLE_HOST_DEVICE bool is_empty() const { return index == no_index; }
 
   HEDDLE_HOST_DEVICE bool operator<(const candidate& other) const {
-    return value < other.value || (value == other.value && index < other.index);
+    // With || and &&, the compiler makes branches of this.
+    return (int{value < other.value} | (int{value == other.value} & int{index < other.index})) != 0;
   }
 };
 
@@ -115,23 +116,53 @@ class top_k {
   }
 
  private:
+  static constexpr int min_votes_to_sort = 10;
+
   [[nodiscard]] HEDDLE_DEVICE bool is_long() const { return count_ > detail::warp_size; }
   [[nodiscard]] HEDDLE_DEVICE int lane() const { return detail::lane_id() & (lanes_ - 1); }
   [[nodiscard]] HEDDLE_DEVICE item at(int place) const { return is_long() ? buffer_[place] : own_; }
 
-  /// Each group takes one candidate in each round.
+  /// Each group takes one candidate in each round, or all at once if they are many.
   HEDDLE_DEVICE void insert(item offered) {
     const int first_lane = detail::lane_id() - lane();
     const unsigned group = detail::all_lanes >> (detail::warp_size - lanes_) << first_lane;
 #pragma unroll 1
     for (unsigned votes = 0; (votes = __ballot_sync(detail::all_lanes, int{offered < last_})) != 0;) {
-      const int source = __ffs(static_cast<int>(votes & group)) - 1;
-      const item next = permute(offered, source);
-      const item before = permute(own_, detail::lane_id() - 1);
-      if (source >= 0 && next < own_) own_ = lane() > 0 && next < before ? before : next;
-      if (source == detail::lane_id()) offered = {};
+      if (__popc(votes) >= min_votes_to_sort && count_ > 2) {
+        own_ = sort_and_merge(own_, offered < last_ ? offered : item{}, lanes_);
+        offered = {};
+      } else {
+        const int source = __ffs(static_cast<int>(votes & group)) - 1;
+        const item next = permute(offered, source);
+        const item before = permute(own_, detail::lane_id() - 1);
+        const bool shifts = next < before;
+        const bool changes = next < own_;
+        if (source >= 0 && changes) own_ = lane() > 0 && shifts ? before : next;
+        if (source == detail::lane_id()) offered = {};
+      }
       last_ = permute(own_, first_lane + count_ - 1);
     }
+  }
+
+  /// The lesser half of a group's sorted items and its offered ones, in order, by a bitonic network.
+  static __device__ __noinline__ item sort_and_merge(item sorted, item offered, int lanes) {
+    const int lane = detail::lane_id() & (lanes - 1);
+    const auto exchange = [&](const item& own, int gap, bool rises) {
+      const item other = permute(own, detail::lane_id() ^ gap);
+      return (other < own) == (((lane & gap) == 0) == rises) ? other : own;
+    };
+#pragma unroll
+    for (int level = 1; level <= 5; ++level) {
+      if (1 << level > lanes) break;
+#pragma unroll
+      for (int bit = level - 1; bit >= 0; --bit) offered = exchange(offered, 1 << bit, (lane >> level & 1) != 0);
+    }
+    item least = offered < sorted ? offered : sorted;
+#pragma unroll
+    for (int gap = detail::warp_size / 2; gap > 0; gap /= 2) {
+      if (gap < lanes) least = exchange(least, gap, true);
+    }
+    return least;
   }
 
   HEDDLE_DEVICE void collect(const item& offered) {

@@ -72,28 +72,41 @@ def _zero_gradients(p: Tensor, q: Tensor, needs: Sequence[bool]) -> list[Tensor]
     return [p.new_zeros(shape if need else 0) for shape, need in zip(shapes, needs, strict=True)]
 
 
+def _of_band(
+    grad: Tensor, p: Tensor, q: Tensor, values: Tensor | None, gamma: float, bias: Tensor | None, needs: Sequence[bool]
+) -> list[Tensor]:
+    """From the whole matrix."""
+    squares = distance_op(p, q, *_METRIC)
+    if values is None:
+        weights = softmax_op(_exponents(squares, gamma, bias), -1).mul_(grad)
+    else:
+        weights = _exponents(squares, gamma, bias).exp_().mul_(exact_matmul(grad, values.mT))
+    return [
+        distance_backward_op(p, q, squares, weights, *_METRIC).mul_(-gamma) if needs[0] else p.new_empty(0),
+        distance_backward_op(q, p, squares.mT, weights.mT, *_METRIC).mul_(-gamma) if needs[1] else p.new_empty(0),
+        weights.sum(-2) if needs[2] else p.new_empty(0),
+    ]
+
+
 def _by_bands(
     grad: Tensor, p: Tensor, q: Tensor, values: Tensor | None, gamma: float, bias: Tensor | None, needs: Sequence[bool]
 ) -> list[Tensor]:
-    """Takes the matrix a band of rows at a time."""
-    dp, dq, dbias = _zero_gradients(p, q, needs)
-    needs_p, needs_q, needs_bias = needs
-    rows = max(1, _PAIRS_IN_BAND // max(1, q.shape[:-1].numel()))
-    for start in range(0, p.shape[-2], rows):
-        band = slice(start, start + rows)
-        own = p[..., band, :]
-        squares = distance_op(own, q, *_METRIC)
-        if values is None:
-            weights = softmax_op(_exponents(squares, gamma, bias), -1).mul_(grad[..., band, :])
-        else:
-            weights = _exponents(squares, gamma, bias).exp_().mul_(exact_matmul(grad[..., band, :], values.mT))
-        if needs_p:
-            dp[..., band, :] = distance_backward_op(own, q, squares, weights, *_METRIC)
-        if needs_q:
-            dq += distance_backward_op(q, own, squares.mT, weights.mT, *_METRIC)
-        if needs_bias:
-            dbias += weights.sum(-2)
-    return [dp.mul_(-gamma), dq.mul_(-gamma), dbias]
+    """Cuts the matrices between sets if it can, and else between rows, whose parts of q's gradient must be added up."""
+    pairs = p.shape[:-1].numel() * q.shape[-2]
+    axis = next((axis for axis, extent in enumerate(p.shape[:-1]) if extent > 1), None)
+    if pairs <= _PAIRS_IN_BAND or axis is None:
+        return _of_band(grad, p, q, values, gamma, bias, needs)
+    found = _zero_gradients(p, q, needs)
+    step = max(1, _PAIRS_IN_BAND * p.shape[axis] // pairs)
+    for start in range(0, p.shape[axis], step):
+        own = (*[slice(None)] * axis, slice(start, start + step))
+        other = own if axis < p.dim() - 2 else ()
+        some_values, some_bias = (None if x is None else x[other] for x in (values, bias))
+        parts = _by_bands(grad[own], p[own], q[other], some_values, gamma, some_bias, needs)
+        for total, part, place, need in zip(found, parts, (own, other, other), needs, strict=True):
+            if need:
+                total[place].add_(part)
+    return found
 
 
 def _by_moments(

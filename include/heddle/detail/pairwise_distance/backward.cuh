@@ -12,28 +12,32 @@ namespace heddle::detail {
 inline constexpr index_t min_product_dimensions = 65;
 inline constexpr index_t min_product_points = 64;
 
-/// A team's step on each entry of a gradient.
+/// A team's step on each run of a gradient.
 template <class Real, class Out>
 struct add_gradient_parts {
   gradient_target<Real, Out> target;
   index_t count;
-  divisor by_dimensions;
+  divisor by_runs;
 
   HEDDLE_DEVICE void operator()(index_t at, const gpu_team& team) const {
-    const auto [point, k] = by_dimensions.divide(at);
+    const auto [point, run] = by_runs.divide(at);
+    const index_t k = run * slope_run;
     const Real* const first = &target.parts(point, k);
     const index_t step = target.whole.batch.size * target.parts.rows * target.parts.row_stride;
-    const double sum = team.sum(count, [&](index_t part) { return first[part * step]; });
-    if (team.is_leader()) point_at(target.whole, point)[k] = convert<Out>(sum);
+    double sums[slope_run] = {};
+    team.for_each(count, [&](index_t part) {
+      const auto terms = thread::packet<Real, slope_run>::load(first + part * step);
+#pragma unroll
+      for (int e = 0; e < slope_run; ++e) sums[e] += terms[e];
+    });
+    team.teams.all_sum(sums);
+    if (!team.is_leader()) return;
+    const strided<Out> to = point_at(target.whole, point);
+    thread::pack<Out>(sums).store_some(&to[k], to.stride, count_before(to.size, k, slope_run), target.is_aligned);
   }
 };
 
 inline index_t whole_runs(index_t extent) { return round_up<index_t>(extent, slope_run); }
-
-template <class T>
-bool rows_take_runs(const matrix_set<T>& sets) {
-  return sets.first.rows_align_to(slope_run) && sets.batch.is_multiple_of(slope_run);
-}
 
 /// Writes p's gradient as a sum of parts: one for each span of direct differences, and then `more_parts`, which
 /// write_more(first matrix, step between matrices) writes.
@@ -44,21 +48,20 @@ static void sum_gradient(gpu_context& call, const pair_gradients<Pairs, D>& prob
   using real = typename Pairs::real;
   constexpr index_t parts_per_lane = 16;
   const index_t count = jobs.spans + more_parts;
-  const index_t dimensions = dp.first.columns;
-  const index_t pitch = whole_runs(dimensions);
+  const index_t pitch = whole_runs(dp.first.columns);
   const index_t step = dp.first.rows * pitch;
   const auto parts = call.scratch<real>(count > 1 ? count * dp.batch.size * step : 0);
   if (!call.ok()) return;
   const auto part = [&](index_t which) {
     return matrix<real>{parts.get() + which * dp.batch.size * step, dp.first.rows, pitch, pitch};
   };
-  const gradient_target<real, Out> target{dp, rows_take_runs(dp), part(0)};
+  const gradient_target<real, Out> target{dp, dp.rows_align_to(slope_run), part(0)};
   call.launch_jobs(direct_gradient_kernel<Pairs, D, Out>, dependent(call, {jobs.blocks(), gradient_threads}), problem,
-                   jobs, near, target, rows_take_runs(problem.pairs.q));
+                   jobs, near, target, problem.pairs.q.rows_align_to(slope_run));
   if (count == 1) return;
   write_more(part(jobs.spans), step);
-  for_each_team(call, dp.batch.size * dp.first.rows * dimensions, step_teams(count / parts_per_lane, /*across=*/true),
-                add_gradient_parts<real, Out>{target, count, divisor(dimensions)});
+  for_each_team(call, dp.batch.size * step / slope_run, step_teams(count / parts_per_lane, /*across=*/true),
+                add_gradient_parts<real, Out>{target, count, divisor(pitch / slope_run)});
 }
 
 /// Sorts the pairs, and gives the far ones to a product.
@@ -75,7 +78,7 @@ static void gradient_by_product(gpu_context& call, const pair_gradients<Pairs, D
   const index_t dimensions = dp.first.columns;
   const index_t pitch = whole_runs(dimensions);
   const gradient_jobs pieces = jobs.in_one_chunk();
-  const auto centres = call.scratch<float>(sums_squares<typename Pairs::metric_type> ? batch * dimensions : 0);
+  const auto centres = call.scratch<float>(sums_squares<typename Pairs::metric_type> ? batch * pitch : 0);
   const auto lengths = call.scratch<real>(batch * (n + m));
   const auto slopes = call.scratch<real>(batch * m * pitch);
   const auto weights = call.scratch<real>(batch * n * whole_runs(m));
@@ -84,11 +87,20 @@ static void gradient_by_product(gpu_context& call, const pair_gradients<Pairs, D
   if (!call.ok()) return;
 
   real* const q_lengths = lengths.get() + batch * n;
-  const step_teams teams = teams_for_points(dimensions);
-  if (centres != nullptr)
-    for_each_index(call, batch * dimensions, find_centre<T, float>{pairs.q, centres.get(), dimensions});
-  for_each_team(call, batch * n, teams, centre_point<T>{pairs.p, centres.get(), {lengths.get(), nullptr, pitch}});
-  for_each_team(call, batch * m, teams, centre_point<T>{pairs.q, centres.get(), {q_lengths, slopes.get(), pitch}});
+  if (centres != nullptr) for_each_index(call, batch * pitch, find_centre<T, float>{pairs.q, centres.get(), pitch});
+  const auto centre = [&](const matrix_set<const T>& points, real* their_lengths, real* their_slopes) {
+    constexpr index_t coordinates_per_lane = 16;
+    const step_teams teams(smaller<index_t>(dimensions / coordinates_per_lane, dimensions > 4096 ? 256 : warp_size),
+                           /*across=*/points.first.row_stride == 1);
+    for_each_team(call, batch * points.first.rows, teams,
+                  centre_point<T>{points,
+                                  points.rows_align_to(slope_run),
+                                  divisor(points.first.rows),
+                                  centres.get(),
+                                  {their_lengths, their_slopes, pitch}});
+  };
+  centre(pairs.p, lengths.get(), nullptr);
+  centre(pairs.q, q_lengths, slopes.get());
 
   const matrix<real> w{weights.get(), n, m, whole_runs(m)};
   const near_pairs<real> near{near_columns.get(), far_weights.get(), centres.get()};

@@ -14,7 +14,7 @@ template <class Real>
 struct near_pairs {
   unsigned* columns = nullptr;  ///< [pieces, span_columns / 32]: a bit for each column that the strip must still visit
   Real* far_weights = nullptr;  ///< [pieces, strip_rows]: the sum of the others' weights
-  const float* centres = nullptr;  ///< [batch, dimensions], at which those others count as lying; null for the origin
+  const float* centres = nullptr;  ///< [batch, whole runs]: where those others count as lying; null for the origin
 };
 
 /// Where a job's sums go: to the gradient itself if they are whole, and else to their span's part.
@@ -165,7 +165,7 @@ static __global__ void __launch_bounds__(
   sums.merge();
   if constexpr (sums_squares<metric>) {
     if (near.columns != nullptr) {
-      sums.add_point(near.centres + at.b * problem.pairs.p.first.columns,
+      sums.add_point(near.centres + at.b * round_up<index_t>(problem.pairs.p.first.columns, slope_run),
                      near.far_weights + at.piece * strip_rows<real>);
     }
   }

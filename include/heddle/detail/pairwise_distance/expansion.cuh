@@ -12,6 +12,7 @@ namespace heddle::detail {
 template <class Real>
 struct expansion {
   using real = Real;
+  static constexpr bool finds_origins = false;
 
   template <class Metric>
   expansion(const Metric& /*metric*/, index_t depth, index_t chunks, product_tolerance tolerance)
@@ -62,6 +63,16 @@ struct expansion {
   /// The cosine's promise is absolute. Points this near the centre keep it, and only need equal ones to come out as 0.
   Real per_small_square_ = 0, max_small_squares_ = 0;
 };
+
+/// The distance from an expansion's sum, which is too inexact to deserve a correctly rounded root.
+template <class Metric, class Real>
+HEDDLE_DEVICE Real finish_expansion(const Metric& metric, Real sum) {
+  if constexpr (std::is_same_v<Metric, euclidean>) {
+    return fast_root(sum + first_sum<Real>(metric));
+  } else {
+    return finish_from_zero(metric, sum);
+  }
+}
 
 /// Which pairs of a band need repair.
 struct pair_marks {

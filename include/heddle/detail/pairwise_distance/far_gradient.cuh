@@ -28,20 +28,35 @@ struct centre_point {
   using real = accumulator_t<T>;
 
   matrix_set<const T> from;
-  const float* centres;  ///< null for the inner product
+  bool is_aligned;
+  divisor by_rows;
+  const float* centres;  ///< [batch, pitch]; null for the inner product
   centred_points<real> to;
 
   HEDDLE_DEVICE void operator()(index_t at, const gpu_team& team) const {
-    const strided<const T> point = point_at(from, at);
-    const index_t first = at / from.first.rows * point.size;
-    const auto slope = [&](index_t k) {
-      return centres != nullptr ? centres[first + k] - convert<real>(point[k]) : convert<real>(point[k]);
-    };
-    const auto length =
-        static_cast<real>(std::sqrt(team.sum(point.size, [&](index_t k) { return double{slope(k)} * slope(k); })));
+    const auto [b, i] = by_rows.divide(at);
+    const strided<const T> point = from[b].row(i);
+    const index_t first = b * to.pitch;
+    const index_t runs = to.pitch / slope_run;
+    const auto length = static_cast<real>(std::sqrt(team.sum(runs, [&](index_t run) {
+      const index_t k = run * slope_run;
+      const auto own = thread::packet<T, slope_run>::load_some(&point[k], point.stride,
+                                                               count_before(point.size, k, slope_run), is_aligned);
+      thread::packet<float, slope_run> centre;
+      if (centres != nullptr) centre = centre.load(centres + first + k);
+      real slopes[slope_run];
+      double squares = 0;
+#pragma unroll
+      for (int e = 0; e < slope_run; ++e) {
+        slopes[e] = centres != nullptr ? centre[e] - convert<real>(own[e]) : convert<real>(own[e]);
+        squares += double{slopes[e]} * slopes[e];
+      }
+      if (to.slopes != nullptr) thread::pack<real>(slopes).store(to.slopes + at * to.pitch + k);
+      return squares;
+    })));
     if (team.is_leader()) to.lengths[at] = length;
-    team.for_each(to.slopes != nullptr ? to.pitch : 0, [&](index_t k) {
-      to.slopes[at * to.pitch + k] = k < point.size && std::isfinite(length) ? slope(k) : 0;
+    team.for_each(to.slopes != nullptr && !std::isfinite(length) ? runs : 0, [&](index_t run) {
+      thread::packet<real, slope_run>{}.store(to.slopes + at * to.pitch + run * slope_run);
     });
   }
 };

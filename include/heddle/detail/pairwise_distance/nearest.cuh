@@ -2,7 +2,7 @@
 
 #include <heddle/detail/pairwise_distance/bands.cuh>
 #include <heddle/detail/pairwise_distance/nearest_tiles.cuh>
-#include <heddle/detail/pairwise_distance/refine.cuh>
+#include <heddle/detail/pairwise_distance/screen_and_refine.cuh>
 
 // The launcher of nearest_neighbors.
 

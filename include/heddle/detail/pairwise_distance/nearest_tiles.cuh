@@ -59,6 +59,7 @@ struct selection_storage {
   distance_storage<Real, Tile::first, Tile::second> tile;
   warp::candidate<Real> lists[Tile::first][warp_size];
   Real bounds[Tile::first];  ///< no signed value of a tile above this can enter the list
+  shared_job job;
 };
 
 /// A block walks along a span of a strip, and each warp keeps a list for each of its rows.
@@ -71,15 +72,16 @@ static __global__ void __launch_bounds__(distance_threads,
   using real = typename Pairs::real;
   using tile = block::distance_tile<real, Tile::first, Tile::second>;
   auto& shared = block::dynamic_storage<selection_storage<real, Tile>>();
-  const strip_plan::place at = plan[first_job + blockIdx.x];
-  const column_range range = filter.narrowed(at.columns, at.i, count_before(output.n, at.i, Tile::first));
+  shared.job.set(plan[first_job + blockIdx.x], filter, output.n, Tile::first);
+  const strip_plan::place& at = shared.job.at;
+  const column_range& range = shared.job.range;
   const int columns = static_cast<int>(range.size());
-  const int own_rows = count_before(output.n, at.i + tile::row(0), tile::own_rows);
+  const auto own_rows = [&] { return count_before(output.n, at.i + tile::row(0), tile::own_rows); };
   auto* const lists = shared.lists + tile::row(0);
   real* const bounds = shared.bounds + tile::row(0);
   for (int r = 0; r < tile::own_rows; ++r) lists[r][lane_id()] = {};
   for (int r = lane_id(); r < tile::own_rows; r += warp_size) {
-    bounds[r] = r < own_rows ? infinity<real> : not_a_number<real>;
+    bounds[r] = r < own_rows() ? infinity<real> : not_a_number<real>;
   }
 
   const auto update = [&](int r, int j, real(&own)[tile::own_columns]) {
@@ -109,26 +111,65 @@ static __global__ void __launch_bounds__(distance_threads,
         fence_registers(own[r][c]);  // keeps this a branch, which most calls skip
       });
     }
+    // The few rows that come near their lists wait in local memory, so that one copy of the update serves all.
+    struct near_row {
+      real values[tile::own_columns];
+      int r;
+    };
+    local_array<near_row, tile::own_rows> memory;
+    volatile near_row* const waiting = memory.data();
+    int count = 0;
 #pragma unroll
     for (int r = 0; r < tile::own_rows; ++r) {
       real least = own[r][0];
 #pragma unroll
       for (const real each : own[r]) least = std::fmin(least, each);
-      if (any_lane(least <= bounds[r])) update(r, j, own[r]);
+      if (!any_lane(least <= bounds[r])) continue;
+#pragma unroll
+      for (int c = 0; c < tile::own_columns; ++c) waiting[count].values[c] = own[r][c];
+      waiting[count++].r = r;
+    }
+#pragma unroll 1
+    for (int next = 0; next < count; ++next) {
+      real values[tile::own_columns];
+#pragma unroll
+      for (int c = 0; c < tile::own_columns; ++c) values[c] = waiting[next].values[c];
+      update(waiting[next].r, j, values);
     }
   });
 
 #pragma unroll 1
-  for (int r = 0; r < own_rows; ++r) {
+  for (int r = 0; r < own_rows(); ++r) {
     output.write(at.b, at.i + tile::row(r), at.span, warp::top_k<real>(output.count(), lists[r][lane_id()]));
   }
 }
 
+/// Spans that fill whole waves of blocks, and no more of those than pay, since each span fills its lists anew.
+template <class Pairs, class Tile>
+strip_plan plan_nearest_tiles(const device_state& device, const Pairs& pairs, index_t count) {
+  constexpr index_t instructions_to_fill = 6000;  // for each row and place
+  const index_t resident = index_t{row_kernel_blocks<typename Pairs::real, Tile>} * device.multiprocessors;
+  const index_t strips = pairs.p.batch.size * ceil_div<index_t>(pairs.p.first.rows, Tile::first);
+  const auto plan_for = [&](index_t waves) {
+    return strip_plan(pairs.p.batch.size, pairs.p.first.rows, pairs.q.first.rows, Tile::first, Tile::second,
+                      larger<index_t>(waves * resident / strips, 1) * strips);
+  };
+  const auto cost_of = [&](const strip_plan& plan) {
+    const index_t walk = plan.span_columns * (2 * pairs.p.first.columns + 4);
+    return ceil_div(plan.jobs, resident) * (walk + instructions_to_fill * count);
+  };
+  strip_plan best = plan_for(1);
+  for (index_t waves = 2; waves <= 4; ++waves) {
+    if (const strip_plan other = plan_for(waves); cost_of(other) < cost_of(best)) best = other;
+  }
+  return best;
+}
+
 template <class Pairs, class Tile, class Filter, class Lists>
-static void nearest_in_tiles(gpu_context& call, const Pairs& pairs, Tile tile, const Filter& filter,
+static void nearest_in_tiles(gpu_context& call, const Pairs& pairs, Tile /*tile*/, const Filter& filter,
                              const Lists& lists) {
   using real = typename Pairs::real;
-  const strip_plan plan(call.device(), pairs, tile);
+  const strip_plan plan = plan_nearest_tiles<Pairs, Tile>(call.device(), pairs, lists.count());
   const auto partials = call.scratch<typename Lists::partial>(lists.partials_for(lists.n, plan.spans));
   const Lists output = lists.band(0, lists.n, plan, partials.get());
   const auto launch = [&](const auto& measured, const auto& values) {

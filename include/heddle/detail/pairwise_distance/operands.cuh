@@ -57,9 +57,10 @@ struct point_measures {
   static constexpr Real max_squares = static_cast<Real>(std::is_same_v<Real, float> ? 0x1p110 : 0x1p900);
 
   point_kind kind;
-  Real unit = 0;      ///< undoes the operand's scaling
-  Real squares = 0;   ///< the squared length of what the operand stands for
-  Real residual = 0;  ///< the squared length of what rounding took from the point
+  Real unit = 0;           ///< undoes the operand's scaling
+  Real squares = 0;        ///< the squared length of what the operand stands for
+  Real residual = 0;       ///< the squared length of what rounding took from the point
+  bool is_origin = false;  ///< whether all its coordinates are 0, before it is centred
 };
 
 /// A split point has a head of whole numbers and a tail of at most 1/2. At this length, every sum of products of heads
@@ -117,7 +118,7 @@ struct pair_operands {
 };
 
 /// A team's step on each point of both operands. The Kind of product has `real`, the type of its sums; point_at(column)
-/// for q's order; and summarize(measures, is_row).
+/// for q's order; summarize(measures, is_row); and `finds_origins`, if that needs is_origin for q's points.
 template <class T, class Kind>
 struct write_operand {
   using real = typename Kind::real;
@@ -146,6 +147,7 @@ struct write_operand {
 
     measures found = measure(point, team);
     if (!exists) found.kind = point_kind::padding;
+    if constexpr (Kind::finds_origins) found.is_origin = is_origin(point, side == 1, team);
     auto* const row = to.sides[side].points + place * to.pitch;
     if constexpr (std::is_same_v<real, double>) {
       write_whole(point, team, row, found);
@@ -214,6 +216,12 @@ struct write_operand {
     if (squares > measures::max_squares) return {point_kind::huge};
     if (squares < measures::min_squares) return {squares == 0 ? point_kind::zero : point_kind::tiny};
     return {point_kind::plain, 1, squares};
+  }
+
+  [[nodiscard]] HEDDLE_DEVICE bool is_origin(const source& point, bool is_asked, const gpu_team& team) const {
+    const auto is_set = [&](index_t k) { return convert<accumulator_t<T>>(point.data[k * point.stride]) != 0; };
+    const bool may_be = is_asked && point.size > 0 && !is_set(0);
+    return team.teams.any(may_be) && team.sum(may_be ? point.size : 0, is_set) == 0 && may_be;
   }
 
   HEDDLE_DEVICE void write_whole(const source& point, const gpu_team& team, double* row, const measures& found) const {

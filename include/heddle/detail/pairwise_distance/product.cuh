@@ -33,6 +33,7 @@ static __global__ void __launch_bounds__(pair_loop<Real>::threads, 1)
   launch_dependents();
   if (!epilogue.is_needed()) return;
   typename Epilogue::state state{};
+  block::row_values<point_summary<Real>> rows;
   int parity = 0;
   loop::run(plan, [&](typename loop::tile& tile) {
     const int consumer = thread_id() / warpgroup_size;
@@ -44,9 +45,11 @@ static __global__ void __launch_bounds__(pair_loop<Real>::threads, 1)
       const int at = first + thread_id() % warpgroup_size * wide;
       if (at < 3 * columns.size) thread::copy_async<wide>(reinterpret_cast<Real*>(&columns) + at, from + at);
     }
-    const block::row_values<point_summary<Real>> rows([&](int row) {
-      return of_p.get(tile.entry(), first_row + smaller(tile.first_row() + row, plan.a.rows() - 1));
-    });
+    if (tile.has_new_rows()) {
+      rows = decltype(rows)([&](int row) {
+        return of_p.get(tile.entry(), first_row + smaller(tile.first_row() + row, plan.a.rows() - 1));
+      });
+    }
     auto sums = tile.multiply();
     thread::wait_for_copies();
     sync_warpgroup(consumer);

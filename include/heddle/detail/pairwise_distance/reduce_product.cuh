@@ -22,6 +22,7 @@ struct reduce_epilogue {
   template <class Sums>
   HEDDLE_DEVICE void operator()(const product_tile<Real>& tile, Sums& sums, state& states) const {
     constexpr int at_once = 16;
+    constexpr bool has_whole_variant = sizeof(Real) == 4;  // in double, two would overflow the instruction cache
     const index_t b = tile.place.entry();
     const index_t i = tile.place.first_row();
     const index_t j = tile.place.first_column();
@@ -30,31 +31,56 @@ struct reduce_epilogue {
     const auto reducer = reduction.reducer_of(b);
     if (tile.place.has_new_rows()) states = state([&](int /*row*/) { return reduction.identity(); });
 
-    const auto add = [&](auto is_whole) {
+    auto& own = fragments::own(sums);
+    const auto column_of = [&](int entry) { return j + fragments::column_of(0) + (entry / 4 * 8 + entry % 2); };
+    // Calls visit(r, entry) for each run of a row that exists, where entry(n) is the place of its n-th sum.
+    const auto for_each_run = [&](auto is_whole, const auto& visit) {
 #pragma unroll
       for (int first = 0; first < Sums::columns / 2; first += 2 * at_once) {
         if (!is_whole && 2 * first >= columns) break;
 #pragma unroll
         for (int r = 0; r < 2; ++r) {
           if (!is_whole && fragments::row(r) >= rows) break;
-          const auto entry = [&](int n) { return first + n / 2 * 4 + 2 * r + n % 2; };
-          const auto sum = [&](int n) { return fragments::own(sums)[entry(n)]; };
-          reduction.template add<at_once>(
-              reducer, fragments::own(states)[r], b, i + fragments::row(r),
-              [&](int n) { return is_whole || (fragments::column_of(entry(n)) < columns && !std::isnan(sum(n))); },
-              [&](int n) { return j + fragments::column_of(0) + (entry(n) / 4 * 8 + n % 2); },
-              [&](int n) { return finish_from_zero(metric, sum(n)); });
+          visit(r, [&](int n) { return first + n / 2 * 4 + 2 * r + n % 2; });
         }
       }
     };
-    if (expand(tile, sums, marks) || rows < Sums::rows || columns < Sums::columns) {
+    const auto add = [&](auto is_whole) {
+      for_each_run(is_whole, [&](int r, const auto& entry) {
+        const index_t row = i + fragments::row(r);
+        const auto exists = [&](int n) {
+          return is_whole || (fragments::column_of(entry(n)) < columns && !std::isnan(own[entry(n)]));
+        };
+        const auto column = [&](int n) { return column_of(entry(n)); };
+        const auto distance = [&](int n) { return finish_expansion(metric, own[entry(n)]); };
+        if constexpr (Reduction::takes_scores) {
+#pragma unroll
+          for (int n = 0; n < at_once; ++n) {
+            const bool counts = exists(n) && reduction.keeps(b, row, column(n));
+            own[entry(n)] = counts ? reduction.term_of_pair(b, row, column(n), distance(n)) : -infinity<Real>;
+          }
+        } else {
+          reduction.template add<at_once>(reducer, fragments::own(states)[r], b, row, exists, column, distance);
+        }
+      });
+    };
+    if (expand(tile, sums, marks) || rows < Sums::rows || columns < Sums::columns || !has_whole_variant) {
       add(cuda::std::false_type{});
     } else {
       add(cuda::std::true_type{});
     }
+    // Pushing has branches, across which the terms' loads would not overlap, so it comes after them all.
+    if constexpr (Reduction::takes_scores) {
+      for_each_run(cuda::std::false_type{}, [&](int r, const auto& entry) {
+        Real scores[at_once];
+#pragma unroll
+        for (int n = 0; n < at_once; ++n) scores[n] = own[entry(n)];
+        push_lazily(fragments::own(states)[r], scores);
+      });
+    }
 
     if (!tile.place.ends_run()) return;
-    states.map([&](int /*row*/, const auto& own) { return warp::all_reduce<4>(own, reduction); })
+    states.map([&](int /*row*/, const auto& part) { return warp::all_reduce<4>(part, reduction); })
         .for_each([&](int row, const auto& all) {
           if (row < rows) reduction.finish_span(b, i + row, tile.place.run(), all);
         });

@@ -4,9 +4,35 @@
 #include <heddle/detail/pairwise_distance/select.cuh>
 
 // The second half of screen and refine: the direct distances of the pairs that the screen has left. They alone decide
-// the lists, which therefore do not depend on whether a second pass was made.
+// the lists, which therefore do not depend on the phase that finishes a span.
 
 namespace heddle::detail {
+
+enum class refine_phase : std::uint8_t {
+  scores,  ///< each span, from the first pass
+  parts,   ///< the same for the parts of the heavy spans
+  rest,    ///< the spans that are still open: from their parts' lists, or from the second pass
+};
+
+/// The few spans with so many pairs to work out that the whole GPU would wait for their lanes, as an outlier's.
+template <class Real>
+struct heavy_spans {
+  static constexpr int min_parts = 8;
+  static constexpr int max_parts = 256;
+
+  struct slot {
+    strip_plan::place place;
+    float threshold;
+  };
+
+  slot* slots;
+  warp::candidate<Real>* lists;  ///< one for each part
+  unsigned capacity, parts_in_all;
+
+  [[nodiscard]] HEDDLE_DEVICE int parts_of_each(unsigned asked) const {
+    return smaller<int>(parts_in_all / smaller(asked, capacity), max_parts);
+  }
+};
 
 /// A job's columns are groups.
 template <class Pairs, class Filter>
@@ -15,47 +41,55 @@ struct screened_source {
   using real = typename Pairs::real;
   using list_type = warp::top_k<real>;
   using item = typename list_type::item;
+  static constexpr int blocks = 4;
 
   pair_evaluator<Pairs> evaluate;  ///< of the band
   Filter filter;
   screen_bound<typename Pairs::metric_type> bound;
-  summary_table<float> of_p;
+  summary_table<float> of_p, of_q;
   screen_state band;
+  heavy_spans<real> heavy;
   index_t first_row;
-  /// A group is crowded if its second score passes too. Beyond so many, in a span or in all, a second pass is cheaper.
+  int count;
+  /// A group is crowded if its second score passes too. Beyond so many a span is heavy, and beyond so many in all a
+  /// second pass is cheaper.
   int max_crowded_in_span;
   unsigned long long max_crowded;
-  bool has_marks = false;
+  refine_phase phase = refine_phase::scores;
 
-  [[nodiscard]] HEDDLE_DEVICE bool is_needed() const { return !has_marks || band.totals->needs_marks != 0; }
+  [[nodiscard]] HEDDLE_DEVICE bool is_needed() const {
+    return phase == refine_phase::scores || band.totals->heavy != 0 ||
+           (phase == refine_phase::rest && band.totals->needs_marks != 0);
+  }
 
-  HEDDLE_DEVICE bool feed(list_type& list, const selection_job& job) const {
-    float& threshold = band.thresholds[(job.b * band.rows + job.i) * band.spans + job.span];
-    if (has_marks) {
-      const bool is_open = job.exists && !std::isnan(threshold);
-      if (any_lane(is_open)) take_marked(list, job, is_open);
-      return is_open;
-    }
+  HEDDLE_DEVICE bool feed(list_type& list, selection_job job) const {
+    if (phase == refine_phase::rest) return take_rest(list, job);
+    const float ceiling = phase == refine_phase::parts ? move_to_part(job) : infinity<float>;
     const point_summary<float> row = of_p.get(job.b, first_row + job.i);
     const int size = std::isnan(row.limit) ? 0 : static_cast<int>(job.columns.size());
     const auto find_threshold = [&] {
       list.finish();
-      return bound.threshold(row, static_cast<float>(list.last().value));
+      return std::fmin(bound.threshold(row, static_cast<float>(list.last().value)), ceiling);
     };
     const item last_taken = take_best(list, job, size);
     const int crowded = take_others(list, job, size, last_taken, find_threshold());
-    bool is_done = true;
-    float reached = not_a_number<float>;
+    open_span left;
     if (any_lane(crowded > 0)) {
-      reached = find_threshold();
-      is_done = may_take_whole(job, crowded);
-      take_crowded(list, job, is_done && crowded > 0 ? size : 0, reached);
+      const float reached = find_threshold();
+      if (phase == refine_phase::scores) left = put_off(job, crowded, reached);
+      take_crowded(list, job, crowded > 0 && !is_open(left) ? size : 0, reached);
     }
-    if (job.exists && job.lane == 0) threshold = is_done ? not_a_number<float> : reached;
-    return is_done;
+    if (phase == refine_phase::scores && job.exists && job.lane == 0) left_of(job) = left;
+    return job.exists && !is_open(left);
   }
 
  private:
+  static HEDDLE_DEVICE bool is_open(const open_span& span) {
+    return !std::isnan(span.threshold) || span.slot != open_span::no_slot;
+  }
+  [[nodiscard]] HEDDLE_DEVICE open_span& left_of(const selection_job& job) const {
+    return band.open[(job.b * band.rows + job.i) * band.spans + job.span];
+  }
   [[nodiscard]] HEDDLE_DEVICE const std::uint64_t* groups_of(const selection_job& job) const {
     return band.groups + (job.b * band.rows + job.i) * band.groups_in_row + job.columns.first;
   }
@@ -124,15 +158,53 @@ struct screened_source {
   }
 
   /// Spans take their crowded groups whole until that has cost as much as a second pass, and then all ask for one.
-  HEDDLE_DEVICE bool may_take_whole(const selection_job& job, int crowded) const {
-    bool may = true;
+  [[nodiscard]] HEDDLE_DEVICE open_span put_off(const selection_job& job, int crowded, float threshold) const {
+    open_span left;
     if (crowded > 0 && job.lane == 0) {
       volatile int& needs_marks = band.totals->needs_marks;
-      may =
-          crowded <= max_crowded_in_span && needs_marks == 0 && atomicAdd(&band.totals->crowded, crowded) < max_crowded;
-      if (!may) needs_marks = 1;
+      const bool is_affordable = needs_marks == 0 && atomicAdd(&band.totals->crowded, crowded) < max_crowded;
+      const bool is_heavy = crowded > max_crowded_in_span;
+      // Marks would rule out little of a span whose groups are nearly all crowded.
+      const bool wants_slot = is_heavy && (is_affordable || crowded >= job.columns.size() * 15 / 16);
+      const unsigned slot = wants_slot ? atomicAdd(&band.totals->heavy, 1) : heavy.capacity;
+      if (slot < heavy.capacity) {
+        heavy.slots[slot] = {job, threshold};
+        left.slot = static_cast<int>(slot);
+      } else if (is_heavy || !is_affordable) {
+        needs_marks = 1;
+        left.threshold = threshold;
+      }
     }
-    return warp::permute(may, lane_id() - job.lane);
+    return warp::permute(left, lane_id() - job.lane);
+  }
+
+  /// Turns the job whose span is the number of a part into that part, and returns the whole span's threshold.
+  HEDDLE_DEVICE float move_to_part(selection_job& job) const {
+    const unsigned asked = band.totals->heavy;
+    const int parts = heavy.parts_of_each(asked);
+    const unsigned slot = static_cast<unsigned>(job.span) / parts;
+    const int part = static_cast<int>(job.span) % parts;
+    job.exists = job.exists && slot < smaller(asked, heavy.capacity);
+    const auto [place, threshold] = heavy.slots[job.exists ? slot : 0];
+    const index_t size = job.exists ? ceil_div(static_cast<int>(place.columns.size()), parts) : 0;
+    const index_t first = place.columns.first + part * size;
+    job.b = place.b;
+    job.i = place.i;
+    job.columns = {first, smaller(first + size, place.columns.end)};
+    return threshold;
+  }
+
+  HEDDLE_DEVICE bool take_rest(list_type& list, const selection_job& job) const {
+    const open_span left = job.exists ? left_of(job) : open_span{};
+    if (any_lane(left.slot != open_span::no_slot)) {
+      const int size = left.slot != open_span::no_slot ? heavy.parts_of_each(band.totals->heavy) * count : 0;
+#pragma unroll 1
+      for (int at = job.lane; any_lane(at < size); at += job.lanes) {
+        list.offer(at < size ? heavy.lists[index_t{left.slot} * size + at] : item{});
+      }
+    }
+    take_marked(list, job, std::isnan(left.threshold) ? 0 : static_cast<int>(job.columns.size()));
+    return is_open(left);
   }
 
   /// Takes the rest of each crowded group.
@@ -146,89 +218,40 @@ struct screened_source {
         const int which = warp::permute(at, source);
         const int taken = warp::permute(group.member(), source);
 #pragma unroll 1
-        for (int member = job.lane; member < group_size; member += job.lanes) {
+        for (int first = 0; first < bound.order.size; first += job.lanes) {
+          const int member = first + job.lane;
           const int j = point_of(job, which, member);
-          list.offer(refine(job, left != 0 && member != taken && counts(job, j), j));
+          list.offer(refine(job, left != 0 && member < bound.order.size && member != taken && counts(job, j), j));
         }
       }
     });
   }
 
   /// Each lane goes through its own groups at its own pace, so that all have a pair to offer for as long as can be.
-  HEDDLE_DEVICE void take_marked(list_type& list, const selection_job& job, bool is_open) const {
+  /// Rows of zeros are common as padding, and often near every point, so a lane works out only its first.
+  HEDDLE_DEVICE void take_marked(list_type& list, const selection_job& job, int size) const {
     const std::uint64_t* const groups = groups_of(job);
-    const int size = is_open ? static_cast<int>(job.columns.size()) : 0;
     std::uint64_t left = 0;
+    real to_origin = not_a_number<real>;
 #pragma unroll 1
     for (int at = job.lane - job.lanes;; left &= left - 1) {
       while (left == 0 && at + job.lanes < size) left = groups[at += job.lanes];
       if (!any_lane(left != 0)) return;
-      const int j = point_of(job, at, __ffsll(static_cast<long long>(left)) - 1);
-      list.offer(refine(job, left != 0 && counts(job, j), j));
+      const int member = __ffsll(static_cast<long long>(left)) - 1;
+      const int j = point_of(job, at, member);
+      const bool is_wanted = left != 0 && counts(job, j);
+      const unsigned column = bound.order.column_of(static_cast<unsigned>(job.columns.first) + at, member);
+      const bool is_origin = is_wanted && of_q.get(job.b, column).limit != 0;
+      const bool is_known = is_origin && !std::isnan(to_origin);
+      item next{is_known ? to_origin : not_a_number<real>, j};
+      if (any_lane(is_wanted && !is_known)) {
+        const item found = refine(job, is_wanted && !is_known, j);
+        if (!is_known) next = found;
+        if (is_origin) to_origin = next.value;
+      }
+      list.offer(next);
     }
   }
 };
-
-/// Returns false if its scratch is refused.
-template <class Pairs, class Filter, class Lists>
-static bool try_screen_and_refine(gpu_context& call, const Pairs& pairs, const pair_costs& costs, const Filter& filter,
-                                  const Lists& lists) {
-  const index_t groups = ceil_div<index_t>(costs.m, tile_summaries<float>::size) * groups_in_tile;
-  const index_t rows = costs.band_rows(groups * index_t{sizeof(least_scores)}, pair_loop<float>::rows);
-  const index_t wanted = index_t{24} * costs.multiprocessors / (costs.sets * rows) + 1;
-  const auto plan_for = [&](index_t height) {
-    return strip_plan(costs.sets, height, groups, 1, groups_in_tile, wanted * costs.sets * height,
-                      larger<index_t>(16 * lists.count(), 256));
-  };
-  const strip_plan whole = plan_for(rows);
-
-  spare_memory memory(call, costs.may_grow_graphs());
-  const pair_operands<float> operands(memory, costs, groups * group_size, 1, /*splits=*/false);
-  auto* const centres = take_centres<Pairs>(memory, operands);
-  screen_state state{memory.take<std::uint64_t>(costs.sets * rows * groups),
-                     memory.take<float>(costs.sets * rows * whole.spans),
-                     memory.take<screen_state::counters>(1),
-                     rows,
-                     groups,
-                     whole.spans,
-                     divisor(whole.span_columns)};
-  auto* const partials = memory.take<typename Lists::partial>(lists.partials_for(rows, whole.spans));
-  if (!memory.is_whole()) return false;
-
-  const screen_bound<typename Pairs::metric_type> bound{
-      {static_cast<unsigned>(groups)},
-      static_cast<float>(lists.sign),
-      static_cast<float>(expansion<float>::rounded_error(operands.depth)),
-      pairs.metric};
-  write_operands(call, pairs.p, pairs.q, operands, centres, /*has_exact_centres=*/false, bound);
-  for (index_t first = 0; first < costs.n; first += rows) {
-    state.rows = smaller(rows, costs.n - first);
-    const auto product = operands.plan(call.device(), first, rows, product_options<float>);
-    const strip_plan plan = plan_for(state.rows);
-    Lists output = lists.band(first, state.rows, plan, partials);
-    output.span_columns = 0;
-
-    const pair_evaluator<Pairs> evaluate(pairs.band(first, rows));
-    const double pass = costs.screen_pass() * static_cast<double>(state.rows) / static_cast<double>(costs.n);
-    const double group_in_series = static_cast<double>(group_size) / evaluate.groups();
-    screened_source<Pairs, Filter> source{evaluate,
-                                          filter,
-                                          bound,
-                                          operands.sides[0].summaries,
-                                          state,
-                                          first,
-                                          static_cast<int>(smaller(pass / group_in_series, 1e6)) + 1,
-                                          static_cast<unsigned long long>(pass / costs.single_pairs(group_size))};
-    const index_t lanes = larger<index_t>(larger<index_t>(whole.span_columns / 8, evaluate.groups()),
-                                          index_t{costs.multiprocessors} * 1024 / plan.jobs);
-    multiply_pairs(call, operands, product, first, screen_epilogue{state, /*marks=*/false});
-    select_neighbors(call, source, output, plan, lanes);
-    source.has_marks = true;
-    multiply_pairs(call, operands, product, first, screen_epilogue{state, /*marks=*/true});
-    select_neighbors(call, source, output, plan, lanes, /*max_blocks=*/index_t{24} * costs.multiprocessors);
-    merge_spans(call, output);
-  }
-  return true;
-}
 
 }  // namespace heddle::detail

@@ -11,7 +11,7 @@ template <class Real>
 using repair_tile = tile<pair_marks::strip_rows, tile_summaries<Real>::size>;
 
 /// A warp takes its marked pairs one by one while they are at most this share of its part of a tile.
-inline constexpr int max_sparse_share = 16;
+HEDDLE_DEVICE constexpr int max_sparse_share(bool has_packets) { return has_packets ? 8 : 16; }
 
 /// This thread's marks in a tile, row by row, less those of pairs that do not exist.
 template <class Tile, class Pairs>
@@ -57,7 +57,8 @@ static __global__ void __launch_bounds__(distance_threads, min_blocks_per_sm(2))
     local_array<real, cells> memory;
     volatile real* const dense = memory.data();
     if constexpr (!IsConsistent) {
-      is_dense = __syncthreads_or(int{warp::all_sum(__popcll(own)) > cells * warp_size / max_sparse_share}) != 0;
+      const int weight = warp::all_sum(__popcll(own)) * max_sparse_share(evaluate.has_packets());
+      is_dense = __syncthreads_or(int{weight > cells * warp_size}) != 0;
       if (is_dense) {
         typename tile::distances all;
         tile::compute(block::dynamic_storage<typename tile::storage>(), pairs.p[at.b].from(at.i, 0),

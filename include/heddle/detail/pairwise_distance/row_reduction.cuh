@@ -15,6 +15,24 @@ struct counted_state {
   index_t count;
 };
 
+/// Adds scores in three instructions each, by leaving the state's `max` as it is unless one lies well above it. The
+/// state is then only good for merging and for its logsumexp.
+template <class Real, int N>
+HEDDLE_DEVICE void push_lazily(thread::softmax_state<Real>& to, const Real (&scores)[N]) {
+  if constexpr (std::is_same_v<Real, float> && N > 1) {
+    constexpr float log2_e = 1.44269504F;
+    const float shift = -to.max * log2_e;
+    float sum = fast_exp2(std::fma(scores[0], log2_e, shift));
+#pragma unroll
+    for (int n = 1; n < N; ++n) sum += fast_exp2(std::fma(scores[n], log2_e, shift));
+    if (sum < 4 * N && std::fabs(shift) < 0x1p20F) {
+      to.rest += sum;
+      return;
+    }
+  }
+  to.push(scores);
+}
+
 /// The reduction of a band's rows, each in one or more spans. A row's `i` counts from the band's first.
 template <class Problem>
 struct row_reduction {
@@ -24,6 +42,7 @@ struct row_reduction {
   /// Rows from which a filter has taken pairs count their own.
   static constexpr bool counts = !decltype(Problem::filter)::keeps_all && needs_count<reducer>;
   using state = std::conditional_t<counts, counted_state<inner_state>, inner_state>;
+  static constexpr bool takes_scores = std::is_same_v<reducer, logsumexp_reducer<term>>;
 
   Problem problem;
   index_t first_row, rows, columns;
@@ -43,26 +62,33 @@ struct row_reduction {
 
   [[nodiscard]] HEDDLE_DEVICE auto reducer_of(index_t b) const { return reducer_of_set(problem.reducer, b); }
 
+  [[nodiscard]] HEDDLE_DEVICE bool keeps(index_t b, index_t i, index_t j) const {
+    return problem.filter.keeps_on_device(b, first_row + i, j);
+  }
+
+  template <class Real>
+  [[nodiscard]] HEDDLE_DEVICE term term_of_pair(index_t b, index_t i, index_t j, Real distance) const {
+    return convert<term>(call_on_device(problem.term, b, first_row + i, j, distance));
+  }
+
   /// Adds those of N pairs of a row that exist and count. `own` is reducer_of(b), and the functions take 0 to N - 1.
   template <int N, class Own, class Exists, class Column, class Distance>
   HEDDLE_DEVICE void add(const Own& own, state& to, index_t b, index_t i, const Exists& exists, const Column& column,
                          const Distance& distance) const {
-    const auto keeps = [&](int n) { return exists(n) && problem.filter.keeps_on_device(b, first_row + i, column(n)); };
-    const auto term_at = [&](int n) {
-      return convert<term>(call_on_device(problem.term, b, first_row + i, index_t{column(n)}, distance(n)));
-    };
-    if constexpr (std::is_same_v<reducer, logsumexp_reducer<term>>) {
+    if constexpr (takes_scores) {
       term scores[N];
 #pragma unroll
-      for (int n = 0; n < N; ++n) scores[n] = keeps(n) ? term_at(n) : -infinity<term>;
-      to.push(scores);
+      for (int n = 0; n < N; ++n) {
+        scores[n] = exists(n) && keeps(b, i, column(n)) ? term_of_pair(b, i, column(n), distance(n)) : -infinity<term>;
+      }
+      push_lazily(to, scores);
     } else {
       // A short sum of its own keeps the running one accurate.
       state part = identity();
 #pragma unroll
       for (int n = 0; n < N; ++n) {
-        if (!keeps(n)) continue;
-        const state one = with_count(own.lift(term_at(n), column(n)), 1);
+        if (!exists(n) || !keeps(b, i, column(n))) continue;
+        const state one = with_count(own.lift(term_of_pair(b, i, column(n), distance(n)), column(n)), 1);
         part = n == 0 ? one : combine(part, one);
       }
       to = combine(to, part);

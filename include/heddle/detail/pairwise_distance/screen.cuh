@@ -3,39 +3,56 @@
 #include <heddle/detail/pairwise_distance/expansion.cuh>
 
 // The first half of screen and refine. One product of points that are rounded to half gives each pair a score, from
-// which a lower bound on its signed distance follows. A thread's 64 scores in a row of a tile are a group. The first
-// pass keeps the two least of each group, which nearly always names the few pairs that must be worked out. If it does
-// not, a second pass marks every pair that might be near.
+// which a lower bound on its signed distance follows. A thread's 64 scores in a row of a tile are one group, or four
+// small ones. The first pass keeps the two least of each group, which nearly always names the few pairs that must be
+// worked out. If it does not, a second pass marks every pair that might be near.
 
 namespace heddle::detail {
 
-inline constexpr int group_size = 64;
-inline constexpr int groups_in_tile = tile_summaries<float>::size / group_size;
+inline constexpr int screen_columns = tile_summaries<float>::size;
+inline constexpr int scores_in_thread = large_group;
+inline constexpr int threads_in_row = screen_columns / scores_in_thread;
 
 /// The first pass's two least scores of a group. The low bits of the first are its member.
 struct alignas(8) least_scores {
   float first, second;
 
-  [[nodiscard]] HEDDLE_DEVICE int member() const { return __float_as_int(first) & (group_size - 1); }
+  [[nodiscard]] HEDDLE_DEVICE int member() const { return __float_as_int(first) & (large_group - 1); }
 };
 
 /// Deals q's points to the groups, so that neither adjacent ones nor those of any period share one.
 struct group_order {
   unsigned groups;
+  int size;  ///< of a group
 
   /// It may lie past q's last.
   [[nodiscard]] HEDDLE_DEVICE int point_of(unsigned group, unsigned member) const {
     const unsigned turned = group + __umulhi(member * member * 0x9e3779b9U, groups);
     return static_cast<int>(member * groups + (turned < groups ? turned : turned - groups));
   }
+
+  /// A thread holds two adjacent columns of every eight.
+  [[nodiscard]] HEDDLE_DEVICE unsigned column_of(unsigned group, unsigned member) const {
+    const unsigned place = group * size + member;
+    const unsigned own = place % scores_in_thread;
+    return place / screen_columns * screen_columns + own / 2 * 8 + place / scores_in_thread % threads_in_row * 2 +
+           own % 2;
+  }
+
+  [[nodiscard]] HEDDLE_DEVICE int point_at(unsigned column) const {
+    const unsigned own = column % screen_columns;
+    const unsigned place = column - own + own % 8 / 2 * scores_in_thread + own / 8 * 2 + own % 2;
+    return point_of(place >> (__ffs(size) - 1), place & (size - 1));
+  }
 };
 
 /// The kind of product that gives scores: a column's offset, plus the two scales times the product. A row's offset is
-/// its squared length, and its limit the length of its residual.
+/// its squared length, and its limit the length of its residual. A column's limit is 1 for a point at the origin.
 template <class Metric>
 struct screen_bound {
   using real = float;
   static constexpr bool expands = sums_squares<Metric>;
+  static constexpr bool finds_origins = true;
 
   group_order order;
   float sign;
@@ -43,9 +60,7 @@ struct screen_bound {
   Metric metric;
 
   [[nodiscard]] HEDDLE_DEVICE index_t point_at(index_t column) const {
-    const auto at = static_cast<unsigned>(column);
-    const unsigned own = at % tile_summaries<float>::size;
-    return order.point_of(at / tile_summaries<float>::size * groups_in_tile + own % 8 / 2, own / 8 * 2 + own % 2);
+    return order.point_at(static_cast<unsigned>(column));
   }
 
   [[nodiscard]] HEDDLE_DEVICE point_summary<float> summarize(const point_measures<float>& point, bool is_row) const {
@@ -91,7 +106,7 @@ struct screen_bound {
     // The tiny parts also keep a score from being 0, which its member would make subnormal.
     const float offset = expands ? (sign - error) * point.squares - tiny * tiny
                                  : -(2 * rounding + error + refined_error) * std::sqrt(point.squares) - tiny;
-    return {point.unit, offset, 0};
+    return {point.unit, offset, point.is_origin ? 1.F : 0.F};
   }
 
   /// The Euclidean distance up to which, or from which, a pair may get that value.
@@ -105,16 +120,25 @@ struct screen_bound {
   }
 };
 
+/// What the first refinement leaves of a span of a row.
+struct alignas(8) open_span {
+  static constexpr int no_slot = -1;
+
+  float threshold = not_a_number<float>;  ///< for the second pass, if it takes that
+  int slot = no_slot;                     ///< among the heavy spans, if it is one
+};
+
 /// What the passes and the refinement of a band share.
 struct screen_state {
   struct counters {
     unsigned long long crowded;  ///< groups that were taken whole
+    unsigned heavy;              ///< spans that asked for a slot
     int needs_marks;
   };
 
   /// [sets, rows, groups]: least_scores, and after a second pass a bit for each member.
   std::uint64_t* groups;
-  float* thresholds;  ///< [sets, rows, spans], for the second pass; NaN for a span that is done
+  open_span* open;  ///< [sets, rows, spans]
   counters* totals;
   index_t rows, groups_in_row, spans;
   divisor by_span_groups;
@@ -125,7 +149,7 @@ struct screen_epilogue {
   using state = absent;
 
   screen_state band;
-  bool marks;
+  bool has_small_groups, marks;
 
   [[nodiscard]] HEDDLE_DEVICE bool is_needed() const {
     if (marks) return band.totals->needs_marks != 0;
@@ -138,28 +162,47 @@ struct screen_epilogue {
     sums.zip([](float& sum, const point_summary<float>& row, float scale,
                 float offset) { sum = std::fma(sum * scale, row.scale, offset); },
              tile.rows, tile.columns.scales, tile.columns.offsets);
-    const index_t group = tile.place.first_column() / group_size + lane_id() % groups_in_tile;
+    const index_t group = (tile.place.first_column() / scores_in_thread + lane_id() % threads_in_row) *
+                          (has_small_groups ? small_groups : 1);
 #pragma unroll
     for (int r = 0; r < 2; ++r) {
       const index_t i = tile.place.first_row() + fragments::row(r);
       const index_t row = tile.place.entry() * band.rows + i;
-      const auto score = [&](int member) { return fragments::own(sums)[member / 2 * 4 + 2 * r + member % 2]; };
+      const auto score = [&](int at) { return fragments::own(sums)[at / 2 * 4 + 2 * r + at % 2]; };
       if (i >= band.rows) break;
       std::uint64_t* const to = band.groups + row * band.groups_in_row + group;
       if (marks) {
-        *to = mark(score, band.thresholds[row * band.spans + band.by_span_groups.divide(group).quotient]);
+        const open_span& span = band.open[row * band.spans + band.by_span_groups.divide(group).quotient];
+        const std::uint64_t bits = mark(score, span.threshold);
+        if (has_small_groups) {
+          store_small(to, [&](int part) { return bits >> part * small_group & ((1U << small_group) - 1); });
+        } else {
+          *to = bits;
+        }
+      } else if (has_small_groups) {
+        store_small(to, [&](int part) {
+          return find_least<4>([&](int member) { return score(part * small_group + member); });
+        });
       } else {
-        *reinterpret_cast<least_scores*>(to) = find_least(score);
+        *to = find_least<8>(score);
       }
     }
   }
 
  private:
+  static constexpr int small_groups = scores_in_thread / small_group;
+
+  template <class Part>
+  static HEDDLE_DEVICE void store_small(std::uint64_t* to, const Part& part) {
+#pragma unroll
+    for (int at = 0; at < small_groups; at += 2) *reinterpret_cast<ulonglong2*>(to + at) = {part(at), part(at + 1)};
+  }
+
   template <class Score>
   static HEDDLE_DEVICE std::uint64_t mark(const Score& score, float threshold) {
     unsigned words[2] = {};
 #pragma unroll
-    for (int member = 0; member < group_size; ++member) {
+    for (int member = 0; member < scores_in_thread; ++member) {
       if (score(member) <= threshold) words[member / 32] |= 1U << member % 32;
     }
     return std::uint64_t{words[1]} << 32 | words[0];
@@ -167,27 +210,28 @@ struct screen_epilogue {
 
   /// With the members in a square, the least lies in the least row and the least column, and the second least is the
   /// second of the rows or of the columns. That takes a third fewer instructions than a running pair.
-  template <class Score>
-  static HEDDLE_DEVICE least_scores find_least(const Score& score) {
-    constexpr int side = 8;
+  /// It returns the bits of a least_scores.
+  template <int Side, class Score>
+  static HEDDLE_DEVICE std::uint64_t find_least(const Score& score) {
     const auto least_lines = [&](int across, int along) {
       least_scores found{};
 #pragma unroll
-      for (int line = 0; line < side; ++line) {
+      for (int line = 0; line < Side; ++line) {
         float least = score(line * across);
 #pragma unroll
-        for (int at = 1; at < side; ++at) least = std::fmin(least, score(line * across + at * along));
-        least = __int_as_float((__float_as_int(least) & -group_size) | line * across);
+        for (int at = 1; at < Side; ++at) least = std::fmin(least, score(line * across + at * along));
+        least = __int_as_float((__float_as_int(least) & -large_group) | line * across);
         const float loser = std::fmax(found.first, least);
         found.second = line < 2 ? loser : std::fmin(found.second, loser);
         found.first = line == 0 ? least : std::fmin(found.first, least);
       }
       return found;
     };
-    const least_scores rows = least_lines(side, 1);
-    const least_scores columns = least_lines(1, side);
+    const least_scores rows = least_lines(Side, 1);
+    const least_scores columns = least_lines(1, Side);
     const float first = __int_as_float(__float_as_int(rows.first) | columns.member());
-    return {first, std::fmax(std::fmin(rows.second, columns.second), first)};
+    const float second = std::fmax(std::fmin(rows.second, columns.second), first);
+    return std::uint64_t{__float_as_uint(second)} << 32 | __float_as_uint(first);
   }
 };
 

@@ -90,9 +90,10 @@ HEDDLE_DEVICE void offer_all(warp::top_k<Real, Index>& list, const selection_job
 
 inline constexpr int selection_threads = 128;
 
-/// The Source has an `index` type, and feed(list, job), which returns whether the list is to be written.
+/// The Source has an `index` type, the `blocks` that leave it its registers, and feed(list, job), which returns whether
+/// the list is to be written.
 template <class Source, class Real, class D, class Index>
-static __global__ void __launch_bounds__(selection_threads, min_blocks_per_sm(5))
+static __global__ void __launch_bounds__(selection_threads, min_blocks_per_sm(Source::blocks))
     select_kernel(const __grid_constant__ Source source, const __grid_constant__ neighbor_lists<Real, D, Index> lists,
                   const __grid_constant__ strip_plan plan, lane_jobs jobs) {
   using top = warp::top_k<Real, typename Source::index>;
@@ -109,7 +110,9 @@ static __global__ void __launch_bounds__(selection_threads, min_blocks_per_sm(5)
     top list(lists.count(), {jobs.lanes}, buffers + thread_id() / warp_size * top::buffer_size(lists.count()));
     const bool is_whole = source.feed(list, job);
     list.finish();
-    if (job.exists && is_whole) lists.write(job.b, job.i, job.span, list);
+    if (own >= jobs.count || !is_whole) continue;
+    const strip_plan::place at = plan[opaque_add(own, 0)];  // once more, which frees its registers in between
+    lists.write(at.b, at.i, at.span, list);
   }
 }
 
@@ -132,6 +135,7 @@ static void select_neighbors(gpu_context& call, const Source& source, const neig
 template <class Real>
 struct partial_source {
   using index = index_t;
+  static constexpr int blocks = 5;
 
   const warp::candidate<Real>* partials;
   index_t rows, span_columns;
@@ -176,6 +180,7 @@ inline strip_plan plan_selection(const device_state& device, index_t sets, index
 template <class Real, class Filter>
 struct band_source {
   using index = int;
+  static constexpr int blocks = 5;
 
   matrix_set<Real> d;
   index_t first_row;
@@ -200,6 +205,7 @@ struct band_source {
 template <class Pairs, class Filter>
 struct pair_source {
   using index = int;
+  static constexpr int blocks = 5;
   using real = typename Pairs::real;
 
   pair_evaluator<Pairs> evaluate;

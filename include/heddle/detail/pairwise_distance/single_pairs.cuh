@@ -48,20 +48,30 @@ class pair_evaluator {
   using metric = typename Pairs::metric_type;
 
  public:
-  explicit pair_evaluator(const Pairs& pairs) : pairs(pairs), has_packets_(has_packets(pairs)) {
-    const index_t per_lane = has_packets_ ? packets_at_once * packet_size<T> : elements_at_once;
-    while (is_additive<metric> && lanes_ < warp_size && lanes_ * per_lane < pairs.p.first.columns) lanes_ *= 2;
+  explicit pair_evaluator(const Pairs& pairs)
+      : pairs(pairs),
+        layout_{pairs.p.first.columns, pairs.p.first.column_stride, pairs.q.first.column_stride, 1,
+                detail::has_packets(pairs)} {
+    // Eight lanes read whole cache lines of packets. More only pay for long points.
+    const auto per_lane = [&] {
+      return layout_.has_packets ? packets_at_once * packet_size<T> * (layout_.lanes < 8 ? 1 : 8) : elements_at_once;
+    };
+    while (is_additive<metric> && layout_.lanes < warp_size && layout_.lanes * per_lane() < layout_.size) {
+      layout_.lanes *= 2;
+    }
   }
 
   /// How many pairs a warp takes at once.
-  [[nodiscard]] int groups() const { return warp_size / lanes_; }
+  [[nodiscard]] int groups() const { return warp_size / layout_.lanes; }
+
+  [[nodiscard]] HEDDLE_DEVICE bool has_packets() const { return layout_.has_packets; }
 
   /// All 32 lanes call. One that wants no distance gets NaN.
   HEDDLE_DEVICE real operator()(bool is_wanted, index_t b, index_t i, index_t j) const {
     const T* const p = &pairs.p[b](i, 0);
     const T* const q = &pairs.q[b](j, 0);
     if constexpr (is_additive<metric>) {
-      const real sum = sum_terms(is_wanted, p, q);
+      const real sum = sum_terms(layout_, pairs.metric, is_wanted, p, q);
       return is_wanted ? distance_from_sum(pairs.metric, sum, [&] { return points_at(p, q); }) : not_a_number<real>;
     } else {
       const two_points<T> both = points_at(p, q);
@@ -75,64 +85,82 @@ class pair_evaluator {
   static constexpr int packets_at_once = 4;
   static constexpr int elements_at_once = 8;
 
+  struct layout {
+    index_t size, p_stride, q_stride;
+    int lanes;
+    bool has_packets;
+  };
+
   [[nodiscard]] HEDDLE_DEVICE two_points<T> points_at(const T* p, const T* q) const {
-    return {{p, pairs.p.first.columns, pairs.p.first.column_stride},
-            {q, pairs.q.first.columns, pairs.q.first.column_stride}};
+    return {{p, layout_.size, layout_.p_stride}, {q, layout_.size, layout_.q_stride}};
   }
 
-  [[nodiscard]] __device__ __noinline__ real sum_terms(bool is_wanted, const T* p, const T* q) const {
-    const int shift = __ffs(lanes_) - 1;
+  /// The lane that has `rank` of the votes below it.
+  static HEDDLE_DEVICE int voter(unsigned votes, int rank) {
+    int lane = 0;
+#pragma unroll
+    for (int bit = warp_size / 2; bit > 0; bit /= 2)
+      lane += __popc(votes << (warp_size - lane - bit)) <= rank ? bit : 0;
+    return lane;
+  }
+
+  /// Its arguments are values, since a function that is not inlined reads a kernel's parameters slowly.
+  static __device__ __noinline__ real sum_terms(layout of, metric each, bool is_wanted, const T* p, const T* q) {
+    const unsigned votes = __ballot_sync(all_lanes, int{is_wanted});
+    const int shift = __ffs(of.lanes) - 1;
+    // The requests move to the first lanes, unless each lane works out its own.
+    const int rank = shift == 0 ? lane_id() : __popc(votes & ((1U << lane_id()) - 1));
+    const int source = shift == 0 ? lane_id() : voter(votes, lane_id());
     real result = 0;
 #pragma unroll 1
-    for (unsigned left = 0; (left = __ballot_sync(all_lanes, int{is_wanted})) != 0;) {
-      // Group g takes the g-th request. Groups of one lane take their own.
-      unsigned later = lanes_ == 1 ? left & 1U << lane_id() : left;
-      for (int skipped = lanes_ == 1 ? 0 : lane_id() >> shift; skipped > 0; --skipped) later &= later - 1;
-      const int source = __ffs(static_cast<int>(later)) - 1;
-      const two_points<T> both = points_at(warp::permute(p, source), warp::permute(q, source));
-      const index_t size = source >= 0 ? both.p.size : 0;
-      const double own = has_packets_ ? own_share<packet_size<T>, packets_at_once>(both, size)
-                                      : own_share<1, elements_at_once>(both, size);
-      const auto sum = static_cast<real>(warp::all_sum(own, warp::lane_group{lanes_}));
-      const int first_lane = lanes_ == 1 ? lane_id() : __popc(left & ((1U << lane_id()) - 1)) << shift;
-      const real answer = warp::permute(sum, first_lane);
-      if (is_wanted && first_lane < warp_size) {
-        result = answer;
-        is_wanted = false;
-      }
+    for (int first = 0; first < __popc(votes); first += warp_size >> shift) {
+      const int request = first + (lane_id() >> shift);
+      const int from = warp::permute(source, request);
+      const T* const these = warp::permute(p, from);
+      const T* const those = warp::permute(q, from);
+      const index_t size = (shift == 0 ? is_wanted : request < __popc(votes)) ? of.size : 0;
+      const real own = of.has_packets ? own_share<packet_size<T>, packets_at_once>(of, each, these, those, size)
+                                      : own_share<1, elements_at_once>(of, each, these, those, size);
+      const real answer = warp::permute(warp::all_sum(own, warp::lane_group{of.lanes}), (rank - first) << shift);
+      if (rank >= first) result = answer;
     }
     return result;
   }
 
   /// Short sums are added up in double, whose error does not grow with the dimensions.
   template <int Wide, int AtOnce>
-  [[nodiscard]] HEDDLE_DEVICE double own_share(const two_points<T>& both, index_t size) const {
-    const int step = lanes_ * Wide;
+  static HEDDLE_DEVICE real own_share(const layout& of, const metric& each, const T* these, const T* those,
+                                      index_t size) {
+    const int first = (lane_id() & (of.lanes - 1)) * Wide;
+    const int step = of.lanes * Wide;
+    const index_t p_stride = Wide > 1 ? 1 : of.p_stride;
+    const index_t q_stride = Wide > 1 ? 1 : of.q_stride;
+    these += first * p_stride;
+    those += first * q_stride;
     double total = 0;
     bool differs = false;
 #pragma unroll 1
-    for (index_t k = (lane_id() & (lanes_ - 1)) * Wide; k < size; k += AtOnce * step) {
-      const int left = count_before(size, k, AtOnce * step);
+    for (index_t left = size - first; left > 0; left -= AtOnce * step) {
+      const int used = count_before(left, 0, AtOnce * step);
       thread::packet<T, Wide> p[AtOnce];
       thread::packet<T, Wide> q[AtOnce];
 #pragma unroll
-      for (int n = 0; n < AtOnce; ++n) {
-        if (n * step >= left) continue;
-        p[n] = p[n].load(both.p.data + (k + n * step) * (Wide > 1 ? 1 : both.p.stride));
-        q[n] = q[n].load(both.q.data + (k + n * step) * (Wide > 1 ? 1 : both.q.stride));
+      for (int n = 0; n < AtOnce; ++n, these += step * p_stride, those += step * q_stride) {
+        if (n * step >= used) continue;
+        p[n] = p[n].load(these);
+        q[n] = q[n].load(those);
       }
       real sum = 0;
       for_each_cell<AtOnce, Wide>([&](int n, int e) {
-        sum = pairs.metric.add(sum, convert<real>(p[n][e]), convert<real>(q[n][e]));
+        sum = each.add(sum, convert<real>(p[n][e]), convert<real>(q[n][e]));
         if constexpr (may_need_rescaling<metric>) differs |= convert<real>(p[n][e]) != convert<real>(q[n][e]);
       });
       total += sum;
     }
-    return differs && total == 0 ? vanished_sum<real> : total;
+    return differs && total == 0 ? vanished_sum<real> : static_cast<real>(total);
   }
 
-  int lanes_ = 1;
-  bool has_packets_;
+  layout layout_;
 };
 
 }  // namespace heddle::detail

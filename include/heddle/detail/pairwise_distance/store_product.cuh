@@ -44,28 +44,36 @@ struct store_epilogue {
 
   template <class Sums>
   HEDDLE_DEVICE void operator()(const product_tile<Real>& tile, Sums& sums, state /*none*/) const {
+    constexpr int at_once = 64;
     constexpr bool takes_sums = goes_with<Real, D> && is_real<D>;
     expand(tile, sums, marks);
     const index_t b = tile.place.entry();
     const index_t i = tile.place.first_row();
     const index_t j = tile.place.first_column();
     const matrix<D> to = sink.d[b];
-    if constexpr (takes_sums && is_absent<decltype(sink.epilogue.function)>) {
-      sums.zip([&](Real& sum) { sum = finish_from_zero(metric, sum); });
-    } else {
-      const int rows = count_before(to.rows, i, Sums::rows);
-      const int columns = count_before(to.columns, j, Sums::columns);
-      sums.for_each([&](int row, int column, Real& sum) {
-        if (row >= rows || column >= columns || std::isnan(sum)) return;
-        const auto value = sink.output(b, i + row, j + column, finish_from_zero(metric, sum));
-        if constexpr (takes_sums) {
-          sum = convert<Real>(value);
-        } else {
-          to(i + row, j + column) = convert<D>(value);
-        }
-      });
+    const int rows = count_before(to.rows, i, Sums::rows);
+    const int columns = count_before(to.columns, j, Sums::columns);
+    const block::global_rows destination(to, i);
+    // Each part's stores drain while the next is finished.
+#pragma unroll
+    for (int first = 0; first < Sums::columns; first += at_once) {
+      if (first > 0 && first >= columns) break;
+      auto part = sums.template part<at_once>(first);
+      if constexpr (takes_sums && is_absent<decltype(sink.epilogue.function)>) {
+        part.zip([&](Real& sum) { sum = finish_expansion(metric, sum); });
+      } else {
+        part.for_each([&](int row, int column, Real& sum) {
+          if (row >= rows || first + column >= columns || std::isnan(sum)) return;
+          const auto value = sink.output(b, i + row, j + first + column, finish_expansion(metric, sum));
+          if constexpr (takes_sums) {
+            sum = convert<Real>(value);
+          } else {
+            to(i + row, j + first + column) = convert<D>(value);
+          }
+        });
+      }
+      if constexpr (takes_sums) destination.store(tile.place.staging(), part, j + first);
     }
-    if constexpr (takes_sums) tile.place.store(sums, to);
   }
 };
 

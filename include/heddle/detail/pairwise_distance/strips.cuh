@@ -71,6 +71,19 @@ class strip_plan {
   divisor by_strips_, by_spans_;
 };
 
+/// A block's job. It lies in shared memory, since a tile's distances leave no registers for it.
+struct shared_job {
+  strip_plan::place at;
+  column_range range;  ///< of the columns that the filter may keep
+
+  /// The whole block calls. It has a barrier.
+  template <class Filter>
+  HEDDLE_DEVICE void set(const strip_plan::place& own, const Filter& filter, index_t rows, int strip_rows) {
+    if (thread_id() == 0) *this = {own, filter.narrowed(own.columns, own.i, count_before(rows, own.i, strip_rows))};
+    __syncthreads();
+  }
+};
+
 /// The least power of two that is at least `wanted`, up to a warp.
 inline int lanes_for(index_t wanted) {
   int lanes = 1;

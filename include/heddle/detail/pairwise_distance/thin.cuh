@@ -200,29 +200,54 @@ class pair_square {
     });
   }
 
+  /// A coordinate, or a packet of them, of each point.
+  template <int Wide>
+  struct slice {
+    thread::packet<T, Wide> p[Side], q[Side];
+  };
+
+  /// Loads run a few slices ahead of the sums, since the warps are too few to hide their latency.
   template <int Wide, class Metric>
   HEDDLE_DEVICE void add(const Metric& metric) {
-    constexpr int unrolled = (Wide > 1 ? 4 : 8) / Side;
-    const T* p_rows[Side];
-    const T* q_rows[Side];
+    constexpr int for_square = (Wide > 1 ? 2 : 4) / (sizeof(T) > 4 ? 2 : 1);
+    constexpr int ahead = Side > 1 ? for_square : Wide > 1 ? 4 : 2 * for_square;
+    const int step = lanes_ * Wide;
+    const index_t p_step = step * (Wide > 1 ? 1 : these_.column_stride) * index_t{sizeof(T)};
+    const index_t q_step = step * (Wide > 1 ? 1 : those_.column_stride) * index_t{sizeof(T)};
+    std::uint64_t p_at[Side];
+    std::uint64_t q_at[Side];
 #pragma unroll
     for (int r = 0; r < Side; ++r) {
-      p_rows[r] = &these_(smaller(r, rows - 1), 0);
-      q_rows[r] = &those_(smaller(r, columns - 1), 0);
+      p_at[r] = opaque(global_address(&these_(smaller(r, rows - 1), lane_ * Wide)));
+      q_at[r] = opaque(global_address(&those_(smaller(r, columns - 1), lane_ * Wide)));
     }
-#pragma unroll unrolled
-    for (int k = lane_ * Wide; k < size_; k += lanes_ * Wide) {
-      thread::packet<T, Wide> p[Side];
-      thread::packet<T, Wide> q[Side];
+    const auto load_next = [&](slice<Wide>& to) {
 #pragma unroll
       for (int r = 0; r < Side; ++r) {
-        p[r] = p[r].load(p_rows[r] + k * (Wide > 1 ? 1 : these_.column_stride));
-        q[r] = q[r].load(q_rows[r] + k * (Wide > 1 ? 1 : those_.column_stride));
+        to.p[r] = to.p[r].load(from_global_address<const T>(p_at[r]));
+        to.q[r] = to.q[r].load(from_global_address<const T>(q_at[r]));
+        p_at[r] = opaque(p_at[r] + p_step);
+        q_at[r] = opaque(q_at[r] + q_step);
       }
+    };
+    int left = size_ - lane_ * Wide;
+    slice<Wide> ring[ahead];
 #pragma unroll
-      for (int e = 0; e < Wide; ++e) {
-        for_each_cell<Side, Side>(
-            [&](int r, int c) { own[r][c].add(metric, convert<real>(p[r][e]), convert<real>(q[c][e])); });
+    for (int n = 0; n < ahead; ++n) {
+      if (n * step < left) load_next(ring[n]);
+    }
+#pragma unroll 1
+    while (left > 0) {
+#pragma unroll
+      for (int n = 0; n < ahead; ++n, left -= step) {
+        if (left <= 0) break;
+#pragma unroll
+        for (int e = 0; e < Wide; ++e) {
+          for_each_cell<Side, Side>([&](int r, int c) {
+            own[r][c].add(metric, convert<real>(ring[n].p[r][e]), convert<real>(ring[n].q[c][e]));
+          });
+        }
+        if (ahead * step < left) load_next(ring[n]);
       }
     }
   }
@@ -262,7 +287,7 @@ class pair_square {
 };
 
 template <class Problem, int Side>
-static __global__ void __launch_bounds__(thin_threads, min_blocks_per_sm(Side > 1 ? 2 : 4))
+static __global__ void __launch_bounds__(thin_threads, min_blocks_per_sm(Side > 1 ? 2 : 3))
     thin_kernel(index_t first_block, const __grid_constant__ Problem problem, const __grid_constant__ thin_plan plan) {
   using D = std::remove_pointer_t<decltype(problem.d.first.data)>;
   wait_for_previous_kernel();

@@ -9,7 +9,12 @@
 namespace heddle::detail {
 
 inline constexpr index_t min_product_depth = 12;  // in fewer dimensions, too many pairs cancel
+inline constexpr index_t min_double_depth = 24;
 inline constexpr index_t min_screen_depth = 8;
+
+/// The screen keeps the two least scores of each group of so many candidates.
+inline constexpr int large_group = 64;
+inline constexpr int small_group = 16;
 
 /// The most scratch for something that is kept for each pair. Larger problems go a band of rows at a time.
 inline constexpr index_t band_bytes = index_t{1} << 28;
@@ -58,7 +63,8 @@ class pair_costs {
   /// Into how many chunks the tensor cores cut the dimensions: for their error bound, or to have work for the GPU.
   [[nodiscard]] index_t chunks() const {
     constexpr index_t min_chunk = 128;
-    const index_t for_bound = is_double_ ? 1 : ceil_div<index_t>(dimensions, tolerance.share >= 0x1p-8F ? 2048 : 1024);
+    const index_t max_chunk = index_t{1024} << int{tolerance.allows_rounding()} << int{tolerance.share >= 0x1p-8F};
+    const index_t for_bound = is_double_ ? 1 : ceil_div<index_t>(dimensions, max_chunk);
     const index_t for_work = smaller(multiprocessors / product_tiles(product_columns()), dimensions / min_chunk);
     return larger(for_bound, for_work >= 3 ? for_work : 1);
   }
@@ -98,7 +104,8 @@ class pair_costs {
   }
 
   [[nodiscard]] double product() const {
-    if (!may_multiply_ || dimensions < min_product_depth || (is_double_ && !has_wide_products_)) return never;
+    if (!may_multiply_ || dimensions < min_product_depth) return never;
+    if (is_double_ && (dimensions < min_double_depth || !has_wide_products_)) return never;
     const double of_halves = tolerance.allows_rounding() ? 2 : 6;
     const double bytes = is_double_ ? 8 : of_halves;
     const index_t parts = chunks();
@@ -111,14 +118,13 @@ class pair_costs {
 
   /// One rounded product that finds the candidates for `count` neighbours, and their distances.
   [[nodiscard]] double screen(index_t count) const {
-    if (!may_multiply_ || dimensions < min_screen_depth || dimensions > max_screen_depth || m < 128 * count) {
-      return never;
-    }
-    // Two candidates in one group of 64 cost all of its pairs, or a second pass.
-    const double candidates = real(sets * n) * real(count);
-    const double crowded = single_pairs(candidates * 2048 * (real(count) - 0.9) / real(m));
-    return 5 * launch + of_copying(2) + screen_pass() + single_pairs(1.3 * candidates) +
-           smaller(crowded, 2 * screen_pass() + single_pairs(1.5 * candidates));
+    if (!may_multiply_ || dimensions < min_screen_depth || dimensions > max_screen_depth) return never;
+    return 6 * launch + of_copying(2) + screen_pass() + single_pairs(1.3 * real(sets * n) * real(count)) +
+           of_groups(count, best_group(count));
+  }
+
+  [[nodiscard]] int best_group(index_t count) const {
+    return of_groups(count, small_group) < of_groups(count, large_group) ? small_group : large_group;
   }
 
   [[nodiscard]] double screen_pass() const { return launch + of_product(2, 256, 1, 0.5); }
@@ -163,6 +169,15 @@ class pair_costs {
   [[nodiscard]] index_t product_columns() const { return is_double_ ? 128 : 256; }
   [[nodiscard]] index_t product_tiles(index_t columns) const {
     return larger<index_t>(sets * ceil_div<index_t>(n, 128) * ceil_div(m, columns), 1);
+  }
+
+  /// What depends on the size of the screen's groups. Two candidates in one cost all of its pairs, or a second pass.
+  [[nodiscard]] double of_groups(index_t count, index_t size) const {
+    if (m < 2 * size * count) return never;
+    const double candidates = real(sets * n) * real(count);
+    const double keeping = of_bytes(24 * all_pairs() / real(size));
+    const double crowded = single_pairs(candidates * real(size * size) / 2 * (real(count) - 0.9) / real(m));
+    return keeping + smaller(crowded, 2 * screen_pass() + keeping + single_pairs(1.5 * candidates));
   }
 
   /// Making operands of so many bytes for each coordinate.
