@@ -19,19 +19,20 @@ Tensor pairwise_logsumexp(const Tensor& p, const Tensor& q, double gamma, const 
   check_points(p, q);
   TORCH_CHECK(!bias || bias->sizes() == at::IntArrayRef(shape_without(q, -1)), "heddle::pairwise_logsumexp: bias is ",
               bias->sizes(), " but must have a number for each point of q, which is ", q.sizes());
-  const named_metric metric{"squared_euclidean", 0, 0, {}};
-  const Tensor these = exactly(max_rank, metric.converted(p));
-  const Tensor those = exactly(max_rank, metric.converted(q));
-  const Tensor y = these.new_empty(shape_without(p, -1));
-  dispatch<float, double>({these, those, bias}, [&](auto on, auto element) {
+  const Tensor these = exactly(max_rank, p);
+  const Tensor those = exactly(max_rank, q);
+  Tensor y = p.new_empty(shape_without(p, -1));
+  dispatch({these, those, bias}, [&](auto on, auto element) {
     using T = decltype(element);
-    const Tensor dense = bias ? bias->to(dtype<T>).contiguous() : Tensor();
-    const gaussian_exponent<T> term{static_cast<T>(gamma), bias ? dense.const_data_ptr<T>() : nullptr, q.size(-2)};
+    using real = heddle::accumulator_t<T>;
+    const Tensor dense = bias ? bias->to(dtype<real>).contiguous() : Tensor();
+    const gaussian_exponent<real> term{static_cast<real>(gamma), bias ? dense.const_data_ptr<real>() : nullptr,
+                                       q.size(-2)};
     heddle::pairwise_reduce(on, view<const T, max_rank>(these, "p"), view<const T, max_rank>(those, "q"), term,
                             view<T, max_rank - 1>(exactly(max_rank - 1, y)), heddle::squared_euclidean{},
                             heddle::reduce{heddle::log_sum_exp{}});
   });
-  return y.to(p.scalar_type());
+  return y;
 }
 
 /// As a metric, the signed difference of points that have one coordinate.

@@ -39,10 +39,11 @@ struct named_metric {
   double eps, power;
   at::ArrayRef<double> box;
 
-  /// To keep the build short, only the plain euclidean metric has kernels for 16-bit points. The others take a copy.
+  /// To keep the build short, only the plain euclidean metric and the cosine have kernels for 16-bit points. The
+  /// others take a copy.
   [[nodiscard]] Tensor converted(const Tensor& x) const {
     const bool is_narrow = x.scalar_type() == at::kHalf || x.scalar_type() == at::kBFloat16;
-    return is_narrow && !(name == "euclidean" && box.empty()) ? x.to(at::kFloat) : x;
+    return is_narrow && !((name == "euclidean" || name == "cosine") && box.empty()) ? x.to(at::kFloat) : x;
   }
 
   /// Calls visit(options...) for converted points of type T. For the same reason, the rarer cases have one tile.
@@ -52,6 +53,7 @@ struct named_metric {
                 "heddle: only the euclidean metric takes an eps, and not in a box");
     TORCH_CHECK(box.empty() || name == "euclidean", "heddle: only the euclidean metric takes a box");
     if (name == "euclidean" && box.empty()) return visit(heddle::euclidean{eps});
+    if (name == "cosine") return visit(heddle::cosine{});
     if constexpr (sizeof(T) > 2) {
       constexpr heddle::tile<64, 64> one_tile;
       const auto tuned = [&](auto metric) {
@@ -65,7 +67,6 @@ struct named_metric {
       if (name == "squared_euclidean") return tuned(heddle::squared_euclidean{});
       if (name == "manhattan") return tuned(heddle::manhattan{});
       if (name == "inner_product") return tuned(heddle::inner_product{});
-      if (name == "cosine") return tuned(heddle::cosine{});
       if (name == "correlation") return tuned(heddle::correlation{});
       if (name == "chebyshev") return visit(heddle::chebyshev{}, one_tile);
       if (name == "minkowski") return visit(heddle::minkowski{power}, one_tile);

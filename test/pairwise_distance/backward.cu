@@ -5,10 +5,11 @@
 namespace test {
 namespace {
 
-/// {batch, n, m, k}, which take direct differences with few and many lanes, spans and chunks, and then the product.
+/// {batch, n, m, k}, which take thin steps and strips with few and many lanes, spans and chunks, and then the product.
 const std::vector<shape> gradient_sizes{{1, 1, 1, 1},      {50, 5, 7, 2},     {2, 70, 300, 3}, {1, 3, 3000, 5},
-                                        {2, 33, 41, 32},   {1, 9, 140, 131},  {1, 2, 3, 5000}, {1, 64, 64, 65},
-                                        {3, 130, 67, 128}, {1, 65, 1100, 70}, {1, 71, 90, 259}};
+                                        {2, 33, 41, 32},   {1, 9, 140, 131},  {1, 2, 3, 5000}, {3, 700, 1, 40},
+                                        {1, 300, 3000, 5}, {1, 40, 300, 131}, {1, 64, 64, 65}, {3, 130, 67, 128},
+                                        {1, 65, 1100, 70}, {1, 71, 90, 259}};
 
 scenario gradient_scenario(scratch need, const shape& sizes) {
   return {need, [=](trial& t) {

@@ -1,4 +1,5 @@
 #include "pairwise_distance/clouds.cuh"
+#include "pairwise_distance/methods.cuh"
 #include "pairwise_distance/sampled_pairs.cuh"
 
 // nearest_neighbors where it screens with a half-precision product, and where it takes more neighbours than a warp has
@@ -10,13 +11,40 @@ namespace {
 /// {batch, n, m, k}. The CPU has one path, so a small problem serves it.
 template <class Executor>
 shape screened_size() {
-  return is_gpu<Executor> ? shape{1, 301, 9001, 64} : shape{2, 12, 300, 20};
+  return is_gpu<Executor> ? shape{1, 601, 13001, 64} : shape{2, 12, 300, 20};
 }
 
 /// Several tiles, few queries of many candidates, and fewer candidates than places.
 const std::vector<shape> long_list_sizes{{2, 70, 1500, 3}, {1, 3, 30000, 2}, {2, 9, 700, 7}};
 
+using search = std::pair<shape, index_t>;
+
+const std::vector<search> screened_searches{
+    {{3, 257, 9099, 77}, 7}, {{1, 90001, 256, 128}, 1}, {{1, 250, 9100, 300}, 16}, {{1, 501, 70000, 16}, 33}};
+const search with_large_groups{{2, 1000, 40000, 40}, 2};
+const search with_long_lists{{2, 600, 9000, 64}, 40};
+const std::vector<search> product_searches{{{1, 1900, 500, 1100}, 16}, {{1, 400, 30000, 96}, 1024}};
+const search product_of_any_points{{1, 1403, 3100, 128}, 200};
+/// Too large for one band. The first stores distances, and the second screens.
+const std::vector<search> banded_searches{{{1, 9001, 9001, 40}, 300}, {{1, 20001, 131000, 16}, 4}};
+
 }  // namespace
+
+TEST_CASE("the tests of many neighbours reach their methods", "[nearest_neighbors]") {
+  using heddle::detail::large_group;
+  using heddle::detail::small_group;
+  for (const index_t count : {1, 16, 100}) CHECK(screen_group(screened_size<heddle::gpu>(), count) == small_group);
+  CHECK(screen_group<half>(screened_size<heddle::gpu>(), 16) == small_group);
+  CHECK(screen_group<double>(screened_size<heddle::gpu>(), 16) == small_group);
+  for (const auto& [sizes, count] : screened_searches) CHECK(screen_group(sizes, count) > 0);
+  CHECK(screen_group(with_large_groups.first, with_large_groups.second) == large_group);
+  CHECK(screen_group(with_long_lists.first, with_long_lists.second) == small_group);
+  CHECK(screen_group(banded_searches[1].first, banded_searches[1].second) == large_group);
+  for (const auto& [sizes, count] :
+       {product_searches[0], product_searches[1], product_of_any_points, banded_searches[0]}) {
+    CHECK(selects_from_product(sizes, count));
+  }
+}
 
 HEDDLE_TEST("nearest_neighbors finds the nearest among any points", "[nearest_neighbors]") {
   for (const cloud kind : all_clouds) {
@@ -86,9 +114,7 @@ HEDDLE_TEST("pairs that do not count hide no neighbours in many dimensions", "[n
 }
 
 HEDDLE_GPU_TEST("nearest_neighbors screens batches, few centres, long points and long lists", "[nearest_neighbors]") {
-  const std::pair<shape, index_t> searches[] = {
-      {{3, 257, 9099, 77}, 7}, {{1, 90001, 256, 128}, 1}, {{1, 150, 9100, 300}, 16}, {{1, 501, 70000, 16}, 33}};
-  for (const auto& [sizes, count] : searches) {
+  for (const auto& [sizes, count] : screened_searches) {
     trial t(on);
     const auto exact = point_sets<float>::of_integers(t, sizes, 2);
     check_sampled_neighbors(on, t, exact, {t, exact.p, exact.q, heddle::euclidean{}}, {count}, ties::are_exact, 1);
@@ -97,11 +123,9 @@ HEDDLE_GPU_TEST("nearest_neighbors screens batches, few centres, long points and
   }
 }
 
-HEDDLE_GPU_TEST("nearest_neighbors screens batches with outliers and rows of zeros", "[nearest_neighbors]") {
-  // The first has large groups, and the second small ones and long lists.
-  const std::pair<shape, index_t> searches[] = {{{2, 300, 30000, 64}, 2}, {{2, 300, 9000, 64}, 40}};
-  for (const auto& [sizes, count] : searches) {
-    for (const cloud kind : {cloud::outlier, cloud::zero_rows}) {
+HEDDLE_GPU_TEST("nearest_neighbors screens batches whose groups are crowded", "[nearest_neighbors]") {
+  for (const auto& [sizes, count] : {with_large_groups, with_long_lists}) {
+    for (const cloud kind : {cloud::outlier, cloud::zero_rows, cloud::tight_clusters, cloud::not_finite}) {
       trial t(on);
       const point_sets<float> sets(t, sizes, kind);
       check_sampled_neighbors(on, t, sets, {t, sets.p, sets.q, heddle::euclidean{}, not_self}, {count}, ties::may_round,
@@ -112,8 +136,7 @@ HEDDLE_GPU_TEST("nearest_neighbors screens batches with outliers and rows of zer
 
 HEDDLE_GPU_TEST("nearest_neighbors selects from products where the points are too few to screen",
                 "[nearest_neighbors]") {
-  const std::pair<shape, index_t> searches[] = {{{1, 150, 1100, 1100}, 16}, {{1, 130, 66000, 24}, 1024}};
-  for (const auto& [sizes, count] : searches) {
+  for (const auto& [sizes, count] : product_searches) {
     trial t(on);
     const point_sets<float> sets(t, sizes, cloud::curve);
     check_sampled_neighbors(on, t, sets, {t, sets.p, sets.q, heddle::euclidean{}}, {count}, ties::may_round, 1);
@@ -121,9 +144,7 @@ HEDDLE_GPU_TEST("nearest_neighbors selects from products where the points are to
 }
 
 HEDDLE_GPU_TEST("nearest_neighbors goes by bands of rows where its scratch would be large", "[nearest_neighbors]") {
-  // The first stores distances, and the second screens.
-  const std::pair<shape, index_t> searches[] = {{{1, 9001, 9001, 40}, 100}, {{1, 20001, 131000, 16}, 4}};
-  for (const auto& [sizes, count] : searches) {
+  for (const auto& [sizes, count] : banded_searches) {
     trial t(on);
     const point_sets<float> sets(t, sizes, cloud::curve);
     check_sampled_neighbors(on, t, sets, {t, sets.p, sets.q, heddle::euclidean{}, not_self}, {count}, ties::may_round,
@@ -148,7 +169,8 @@ HEDDLE_TEST("nearest_neighbors takes up to 1024 neighbours", "[nearest_neighbors
 
 HEDDLE_TEST("long lists of neighbours are right among any points", "[nearest_neighbors]") {
   // Neither has enough candidates to screen.
-  for (const shape& sizes : {shape{1, 20, 2500, 3}, {1, is_gpu<Executor> ? 403 : 5, 1100, 128}}) {
+  for (const shape& sizes :
+       {shape{1, 20, 2500, 3}, is_gpu<Executor> ? product_of_any_points.first : shape{1, 5, 1100, 128}}) {
     for (const cloud kind : all_clouds) {
       trial t(on, storage_for(kind));
       const point_sets<float> sets(t, sizes, kind);

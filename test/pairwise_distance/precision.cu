@@ -1,4 +1,5 @@
 #include "pairwise_distance/clouds.cuh"
+#include "pairwise_distance/methods.cuh"
 #include "pairwise_distance/sampled_pairs.cuh"
 
 // The option `precision`.
@@ -10,10 +11,14 @@ constexpr double rounded_error = 0x1p-7;
 
 template <class Executor>
 shape rounded_size() {
-  return is_gpu<Executor> ? shape{1, 409, 701, 130} : shape{2, 31, 60, 40};
+  return is_gpu<Executor> ? shape{1, 1209, 1701, 130} : shape{2, 31, 60, 40};
 }
 
 }  // namespace
+
+TEST_CASE("the tests of a lower precision reach the tensor cores", "[pairwise_distance]") {
+  CHECK(takes_product(rounded_size<heddle::gpu>()));
+}
 
 // The bound is relative, so it also holds equal points to 0.
 HEDDLE_TEST("with a lower precision, distances are within 2^-7 on any points", "[pairwise_distance]") {
@@ -28,7 +33,7 @@ HEDDLE_TEST("with a lower precision, distances are within 2^-7 on any points", "
 }
 
 HEDDLE_TEST("with a lower precision, each point is exactly 0 from itself", "[pairwise_distance]") {
-  const index_t count = is_gpu<Executor> ? 640 : 40;
+  const index_t count = is_gpu<Executor> ? 1600 : 40;
   for (const index_t dimensions : {3, 128}) {
     trial t(on);
     const auto p = t.input<float, 3>("p", draw_points<float>(t, cloud::loose_clusters, {1, count, dimensions}));

@@ -1,4 +1,5 @@
 #include "pairwise_distance/clouds.cuh"
+#include "pairwise_distance/methods.cuh"
 #include "pairwise_distance/sampled_pairs.cuh"
 #include "support/promises.cuh"
 
@@ -10,11 +11,11 @@ namespace {
 /// {batch, n, m, k}. The CPU has one path, so a small problem serves it.
 template <class Executor>
 shape product_size() {
-  return is_gpu<Executor> ? shape{1, 403, 709, 128} : shape{2, 31, 60, 40};
+  return is_gpu<Executor> ? shape{1, 1203, 1709, 128} : shape{2, 31, 60, 40};
 }
 
 /// Few dimensions, an odd number of them in a batch, and so many that the depth is split.
-const std::vector<shape> other_product_sizes{{1, 1501, 1536, 16}, {2, 520, 701, 131}, {1, 200, 203, 5000}};
+const std::vector<shape> other_product_sizes{{1, 3501, 3584, 31}, {2, 1120, 1201, 131}, {1, 400, 403, 5000}};
 
 /// Passes the distance on, as an epilogue or a term, and counts each pair's calls.
 struct counted_distance {
@@ -56,6 +57,14 @@ struct refusing_allocator {
 };
 
 }  // namespace
+
+TEST_CASE("the tests of the tensor cores' distances reach them", "[pairwise_distance]") {
+  CHECK(takes_product(product_size<heddle::gpu>()));
+  CHECK(takes_product<double>(product_size<heddle::gpu>()));
+  CHECK(takes_product<bfloat16>(product_size<heddle::gpu>()));
+  for (const shape& sizes : other_product_sizes) CHECK(takes_product(sizes));
+  CHECK(costs_on_h100<float>(other_product_sizes.back()).chunks() > 1);
+}
 
 HEDDLE_TEST("float distances keep their bounds on any points", "[pairwise_distance]") {
   check_all_clouds<float, float>(on, heddle::euclidean{}, heddle::squared_euclidean{}, heddle::cosine{},
@@ -138,8 +147,8 @@ HEDDLE_TEST("pairwise_reduce leaves out pairs among those that cancel", "[pairwi
 }
 
 HEDDLE_GPU_TEST("repaired and screened pairs give the same bits again, and in a graph", "[pairwise_distance][graph]") {
-  const scenarios all{product_scenario(cloud::tight_clusters, {1, 403, 709, 128}),
-                      product_scenario(cloud::curve, {1, 300, 4500, 128})};
+  const scenarios all{product_scenario(cloud::tight_clusters, product_size<heddle::gpu>()),
+                      product_scenario(cloud::curve, {1, 601, 13001, 64})};
   check_repeatability(on, all);
   check_graph_replay(all);
 }
@@ -147,7 +156,8 @@ HEDDLE_GPU_TEST("repaired and screened pairs give the same bits again, and in a 
 HEDDLE_GPU_TEST("the calls on pairs do without scratch that they cannot have", "[pairwise_distance]") {
   refusing_allocator allocator;
   const heddle::gpu without = on.with_allocator(allocator);
-  for (const shape& sizes : {shape{1, 403, 709, 128}, {1, 900, 2048, 64}, {1, 200, 203, 5000}, {1, 5, 7, 200000}}) {
+  for (const shape& sizes :
+       {product_size<heddle::gpu>(), {1, 4001, 2048, 64}, other_product_sizes.back(), {1, 5, 7, 200000}}) {
     for (const cloud kind : {cloud::tight_clusters, cloud::every_size}) {
       trial t(on, storage_for(kind));
       check_three_calls(without, t, point_sets<float>(t, sizes, kind), {1, 32});

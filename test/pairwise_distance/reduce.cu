@@ -130,7 +130,8 @@ HEDDLE_TEST("pairwise_reduce's log_sum_exp keeps terms that are lost beside 1", 
 
 HEDDLE_TEST("pairwise_reduce's log_sum_exp follows scores of any size and slope", "[pairwise_reduce]") {
   constexpr ramp ramps[] = {{5, 1e-3F}, {5, 0.01F}, {5, 3}, {5, -3}, {-7e5F, 0.01F}, {1e10F, 1}, {2.5e38F, 1e34F}};
-  for (const auto& [n, m, dimensions] : {std::array<index_t, 3>{20, 5000, 3}, {300, 3000, 7}, {300, 3000, 64}}) {
+  for (const auto& [rows, m, dimensions] : {std::array<index_t, 3>{20, 5000, 3}, {2000, 2500, 7}, {900, 3000, 64}}) {
+    const index_t n = is_gpu<Executor> ? rows : 20;
     for (const ramp& term : ramps) {
       trial t(on);
       const auto p = t.input<float, 2>("p", t.uniform({n, dimensions}));

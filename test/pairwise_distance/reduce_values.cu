@@ -26,7 +26,7 @@ void for_each_value_size(const Executor& on, const Check& check) {
     for (const storage layout_kind : {storage::packed, storage::mixed}) run(sizes, cloud::uniform, layout_kind);
   }
   if constexpr (is_gpu<Executor>) {
-    for (const shape& sizes : {shape{1, 403, 709, 128, 3}, {2, 403, 709, 128, 70}, {1, 1501, 1536, 16, 16}}) {
+    for (const shape& sizes : {shape{1, 1203, 1709, 128, 3}, {2, 1120, 1201, 131, 70}, {1, 1501, 1536, 16, 16}}) {
       for (const cloud kind : {cloud::tight_clusters, cloud::two_clusters}) run(sizes, kind, storage_for(kind));
     }
   }

@@ -185,6 +185,7 @@ class top_k {
 
   /// A bitonic sort of the used items, and of empty ones up to a power of two that is at least `count`.
   static __device__ __noinline__ void sort_buffer(item* items, int used, int count) {
+    __builtin_assume(__isShared(items));
     const int size = 1 << (32 - __clz(detail::larger(used, count) - 1));
     __syncwarp();
     for (int place = used + detail::lane_id(); place < size; place += detail::warp_size) items[place] = {};

@@ -3,6 +3,7 @@
 #include <heddle/detail/pairwise_distance/bind.cuh>
 #include <heddle/detail/pairwise_distance/cpu.cuh>
 #include <heddle/detail/pairwise_distance/far_gradient.cuh>
+#include <heddle/detail/pairwise_distance/thin_gradient.cuh>
 
 // The launcher of pairwise_distance_backward.
 
@@ -24,16 +25,17 @@ struct add_gradient_parts {
     const index_t k = run * slope_run;
     const Real* const first = &target.parts(point, k);
     const index_t step = target.whole.batch.size * target.parts.rows * target.parts.row_stride;
+    const int used = count_before(target.whole.first.columns, k, slope_run);
     double sums[slope_run] = {};
     team.for_each(count, [&](index_t part) {
-      const auto terms = thread::packet<Real, slope_run>::load(first + part * step);
+      const auto terms = thread::packet<Real, slope_run>::load_some(first + part * step, 1, used, /*aligned=*/true);
 #pragma unroll
       for (int e = 0; e < slope_run; ++e) sums[e] += terms[e];
     });
     team.teams.all_sum(sums);
     if (!team.is_leader()) return;
     const strided<Out> to = point_at(target.whole, point);
-    thread::pack<Out>(sums).store_some(&to[k], to.stride, count_before(to.size, k, slope_run), target.is_aligned);
+    thread::pack<Out>(sums).store_some(&to[k], to.stride, used, target.is_aligned);
   }
 };
 
@@ -125,6 +127,10 @@ static void run_gradient_of_p(gpu_context& call, const pair_gradients<Pairs, D>&
         smaller(n, m) >= min_product_points) {
       return gradient_by_product(call, problem, jobs, dp);
     }
+  }
+  // Each of its runs would look for the largest difference again.
+  if constexpr (!std::is_same_v<typename Pairs::metric_type, chebyshev>) {
+    if (try_thin_gradient(call, problem, jobs, dp)) return;
   }
   sum_gradient(call, problem, jobs, {}, dp, 0, [](const auto& /*first*/, index_t /*step*/) {});
 }

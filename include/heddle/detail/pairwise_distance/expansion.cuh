@@ -95,15 +95,27 @@ struct pair_marks {
 /// whether the warp has any.
 template <class Real, class Sums>
 HEDDLE_DEVICE bool expand(const product_tile<Real>& tile, Sums& sums, const pair_marks& marks) {
-  block::row_values<Real> least([](int /*row*/) { return infinity<Real>; });
-  sums.zip(
-      [](Real& sum, const point_summary<Real>& row, Real& low, Real scale, Real offset, Real limit) {
-        sum = std::fma(sum * scale, row.scale, row.offset + offset);
-        low = std::fmin(low, sum - limit);
-      },
-      tile.rows, least, tile.columns.scales, tile.columns.offsets, tile.columns.limits);
-  const auto is_low = least.map([](Real low, const point_summary<Real>& row) { return low <= row.limit; }, tile.rows);
-  const bool has_marks = any_lane(fragments::own(is_low)[0] || fragments::own(is_low)[1]);
+  const auto margins = [&](int first) {
+    // Each part has minima of its own, since one chain of them would be slow.
+    block::row_values<Real> least([](int /*row*/) { return infinity<Real>; });
+    auto part = sums.template part<warp_size>(first);
+    part.zip(
+        [](Real& sum, const point_summary<Real>& row, Real& low, Real scale, Real offset, Real limit) {
+          sum = std::fma(sum * scale, row.scale, row.offset + offset);
+          low = std::fmin(low, sum - limit);
+        },
+        tile.rows, least, tile.columns.scales + first, tile.columns.offsets + first, tile.columns.limits + first);
+    sums.set(first, part);
+    return least.map([](Real low, const point_summary<Real>& row) { return low <= row.limit; }, tile.rows);
+  };
+  bool is_low = false;
+#pragma unroll
+  for (int first = 0; first < Sums::columns; first += warp_size) {
+    const auto low = margins(first);
+    is_low |= fragments::own(low)[0];
+    is_low |= fragments::own(low)[1];
+  }
+  const bool has_marks = any_lane(is_low);
 
   const index_t b = tile.place.entry();
   const index_t i = tile.place.first_row();

@@ -14,6 +14,7 @@ static bool try_nearest_in_bands(gpu_context& call, const Pairs& pairs, const pa
                                  const Filter& filter, const Lists& lists) {
   using real = typename Pairs::real;
   const index_t rows = rows_in_band<real>(costs);
+  if (method == distance_method::tiles && rows < min_tile_rows) method = distance_method::thin;
   const auto plan_for = [&](index_t height) {
     return plan_selection(call.device(), costs.sets, height, costs.m, lists.count());
   };
@@ -64,8 +65,9 @@ static bool run_nearest_neighbors(gpu_context& call, const Pairs& pairs, const r
       if constexpr (!Filter::is_ragged) {
         const double direct = smaller(in_tiles, by_pairs);
         // Direct differences keep the ties of whole numbers, which is worth more than a product in few dimensions.
-        const distance_method method = costs.may_grow_graphs() || !fits_tiles ? costs.best() : costs.best_direct();
-        const double in_bands = costs.of(method) + costs.round_trip();
+        const distance_method method =
+            costs.may_grow_graphs() || !fits_tiles ? costs.best_for_neighbors() : costs.best_direct();
+        const double in_bands = costs.for_neighbors(method);
         if constexpr (may_multiply<Dimensions, Pairs>) {
           if (costs.screen(lists.count()) < smaller(direct, in_bands) &&
               try_screen_and_refine(call, pairs, costs, filter, lists)) {

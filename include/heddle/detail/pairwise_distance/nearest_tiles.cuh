@@ -112,29 +112,29 @@ static __global__ void __launch_bounds__(distance_threads,
       });
     }
     // The few rows that come near their lists wait in local memory, so that one copy of the update serves all.
-    struct near_row {
-      real values[tile::own_columns];
-      int r;
-    };
-    local_array<near_row, tile::own_rows> memory;
-    volatile near_row* const waiting = memory.data();
-    int count = 0;
+    local_array<real, tile::own_rows * tile::own_columns> memory;
+    volatile real* const waiting = memory.data();
+    unsigned near[ceil_div(tile::own_rows, 32)] = {};
 #pragma unroll
     for (int r = 0; r < tile::own_rows; ++r) {
       real least = own[r][0];
 #pragma unroll
       for (const real each : own[r]) least = std::fmin(least, each);
       if (!any_lane(least <= bounds[r])) continue;
+      near[r / 32] |= 1U << r % 32;
 #pragma unroll
-      for (int c = 0; c < tile::own_columns; ++c) waiting[count].values[c] = own[r][c];
-      waiting[count++].r = r;
+      for (int c = 0; c < tile::own_columns; ++c) waiting[r * tile::own_columns + c] = own[r][c];
     }
-#pragma unroll 1
-    for (int next = 0; next < count; ++next) {
-      real values[tile::own_columns];
 #pragma unroll
-      for (int c = 0; c < tile::own_columns; ++c) values[c] = waiting[next].values[c];
-      update(waiting[next].r, j, values);
+    for (int first = 0; first < tile::own_rows; first += 32) {
+#pragma unroll 1
+      for (unsigned left = near[first / 32]; left != 0; left &= left - 1) {
+        const int r = first + __ffs(static_cast<int>(left)) - 1;
+        real row[tile::own_columns];
+#pragma unroll
+        for (int c = 0; c < tile::own_columns; ++c) row[c] = waiting[r * tile::own_columns + c];
+        update(r, j, row);
+      }
     }
   });
 

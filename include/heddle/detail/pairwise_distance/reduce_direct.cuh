@@ -68,16 +68,12 @@ static void reduce_tiles(gpu_context& call, const Pairs& pairs, Tile tile, const
   });
 }
 
-/// The columns that a lane loads at once, and the rows that it keeps in registers for them.
+/// The rows that a lane keeps in registers, and the columns that it loads for them at once.
 template <class Pairs, class Reduction>
-struct block_3d {
-  static constexpr int state_bytes = sizeof(typename Reduction::state);
-  static constexpr bool is_light =
-      state_bytes <= 8 && sizeof(typename Pairs::real) == 4 && !is_3d_metric<typename Pairs::metric_type>;
-  static constexpr int columns = is_light ? 8 : 4;
-  static constexpr int rows =
-      is_light && state_bytes <= 4 && !may_need_rescaling<typename Pairs::metric_type> ? 16 : columns;
-};
+inline constexpr int square_3d = sizeof(typename Reduction::state) <= 8 && sizeof(typename Pairs::real) == 4 &&
+                                         !is_3d_metric<typename Pairs::metric_type>
+                                     ? 8
+                                     : 4;
 
 template <class Pairs>
 __device__ __noinline__ typename Pairs::real outlined_distance(const Pairs& pairs, index_t b, index_t i, index_t j) {
@@ -93,12 +89,11 @@ static __global__ void __launch_bounds__(row_threads, min_blocks_per_sm(4))
                      const __grid_constant__ Reduction reduction, const __grid_constant__ strip_plan plan,
                      lane_jobs jobs) {
   using real = typename Pairs::real;
-  constexpr int height = block_3d<Pairs, Reduction>::rows;
-  constexpr int width = block_3d<Pairs, Reduction>::columns;
+  constexpr int side = square_3d<Pairs, Reduction>;
   constexpr bool rescales = may_need_rescaling<typename Pairs::metric_type>;
   const index_t job = jobs.own(first_block);
   const strip_plan::place at = plan[smaller(job, jobs.count - 1)];
-  const int rows = job < jobs.count ? count_before(reduction.rows, at.i, height) : 0;
+  const int rows = job < jobs.count ? count_before(reduction.rows, at.i, side) : 0;
   const column_range range = rows > 0 ? reduction.problem.filter.narrowed(at.columns, at.i, rows) : column_range{};
   const auto reducer = reduction.reducer_of(at.b);
   const auto those = pairs.q[at.b];
@@ -110,12 +105,12 @@ static __global__ void __launch_bounds__(row_threads, min_blocks_per_sm(4))
     }
   };
 
-  real p[height][3];
-  typename Reduction::state states[height];
+  real p[side][3];
+  typename Reduction::state states[side];
   extreme_finder<real> of_rows;
   const auto these = pairs.p[at.b];
 #pragma unroll
-  for (int r = 0; r < height; ++r) {
+  for (int r = 0; r < side; ++r) {
     load(these, smaller(at.i + r, these.rows - 1), p[r], of_rows);
     states[r] = reduction.identity();
   }
@@ -124,7 +119,7 @@ static __global__ void __launch_bounds__(row_threads, min_blocks_per_sm(4))
   };
   const auto add = [&](auto count, index_t j, const auto& distance) {
 #pragma unroll
-    for (int r = 0; r < height; ++r) {
+    for (int r = 0; r < side; ++r) {
       if (r > 0 && r >= rows) break;
       reduction.template add<count()>(
           reducer, states[r], at.b, at.i + r, [](int /*c*/) { return true; }, [&](int c) { return j + c * jobs.lanes; },
@@ -133,27 +128,34 @@ static __global__ void __launch_bounds__(row_threads, min_blocks_per_sm(4))
   };
 
   index_t j = range.first + jobs.lane();
-  // With a step of 32 bits, an address takes one instruction.
+  // With a step of 32 bits an address takes one instruction, and in the usual layout none.
+  const bool is_packed = sizeof(real) == 4 && jobs.lanes == warp_size && those.columns == 3 && those.row_stride == 3 &&
+                         those.column_stride == 1;
   const index_t step = jobs.lanes * those.row_stride * index_t{sizeof *those.data};
-  const index_t end_of_blocks = step <= UINT32_MAX ? range.end - (width - 1) * jobs.lanes : 0;
-  real loaded[width][3] = {};
+  const index_t end_of_squares = step <= UINT32_MAX ? range.end - (side - 1) * jobs.lanes : 0;
+  real square[side][3] = {};
 #pragma unroll 1
-  for (; j < end_of_blocks; j += width * jobs.lanes) {
+  for (; j < end_of_squares; j += side * jobs.lanes) {
     extreme_finder<real> finder = of_rows;
+    if (is_packed) {
+      const auto* const first = those.data + 3 * j;
+      for_each_cell<side, 3>([&](int c, int k) { square[c][k] = convert<real>(first[3 * warp_size * c + k]); });
+    } else {
 #pragma unroll
-    for (int k = 0; k < 3; ++k) {
-      if (k >= those.columns) break;
-      const std::uint64_t first = opaque(global_address(&those(j, k)));
+      for (int k = 0; k < 3; ++k) {
+        if (k >= those.columns) break;
+        const std::uint64_t first = opaque(global_address(&those(j, k)));
 #pragma unroll
-      for (unsigned c = 0; c < width; ++c) {
-        const std::uint64_t address = first + std::uint64_t{c} * static_cast<unsigned>(step);
-        loaded[c][k] = convert<real>(*from_global_address<const typename Pairs::element>(address));
+        for (unsigned c = 0; c < side; ++c) {
+          const std::uint64_t address = first + std::uint64_t{c} * static_cast<unsigned>(step);
+          square[c][k] = convert<real>(*from_global_address<const typename Pairs::element>(address));
+        }
       }
     }
-    for_each_cell<width, 3>([&](int c, int k) { finder.add(loaded[c][k]); });
+    for_each_cell<side, 3>([&](int c, int k) { finder.add(square[c][k]); });
     if (is_extreme(finder)) break;
-    add(cuda::std::integral_constant<int, width>{}, j,
-        [&](int r, int c) { return measure(pairs.metric, p[r], loaded[c]); });
+    add(cuda::std::integral_constant<int, side>{}, j,
+        [&](int r, int c) { return measure(pairs.metric, p[r], square[c]); });
   }
 #pragma unroll 1
   for (; j < range.end; j += jobs.lanes) {
@@ -166,7 +168,7 @@ static __global__ void __launch_bounds__(row_threads, min_blocks_per_sm(4))
   }
 
 #pragma unroll
-  for (int r = 0; r < height; ++r) {
+  for (int r = 0; r < side; ++r) {
     if (every_lane(r >= rows)) break;
     const auto all = warp::all_reduce(states[r], reduction, warp::lane_group{jobs.lanes});
     if (jobs.lane() == 0 && r < rows) reduction.finish_span(at.b, at.i + r, at.span, all);
@@ -184,14 +186,13 @@ bool suits_reduce_3d(const Pairs& pairs) {
 template <class Pairs, class Problem>
 static void reduce_3d(gpu_context& call, const Pairs& pairs, const Problem& problem) {
   using reduction = row_reduction<Problem>;
-  constexpr int height = block_3d<Pairs, reduction>::rows;
-  constexpr int width = block_3d<Pairs, reduction>::columns;
+  constexpr int side = square_3d<Pairs, reduction>;
   const index_t wanted_warps = index_t{64} * call.device().multiprocessors;
   const index_t m = pairs.q.first.rows;
-  const strip_plan plan(pairs.p.batch.size, pairs.p.first.rows, m, height, width * warp_size, wanted_warps);
+  const strip_plan plan(pairs.p.batch.size, pairs.p.first.rows, m, side, side * warp_size, wanted_warps);
   const index_t columns = smaller(m / problem.filter.sets, plan.span_columns);
   const index_t for_work = smaller(wanted_warps / 4 * warp_size / plan.jobs, columns);
-  const lane_jobs jobs{plan.jobs, lanes_for(larger(columns / (16 * width), for_work))};
+  const lane_jobs jobs{plan.jobs, lanes_for(larger(columns / (16 * side), for_work))};
   reduce_in_spans(call, pairs, problem, plan.spans, [&](const reduction& all) {
     call.launch_jobs(reduce_3d_kernel<Pairs, reduction>, {jobs.blocks(row_threads), row_threads}, pairs, all, plan,
                      jobs);

@@ -14,6 +14,18 @@ enum class refine_phase : std::uint8_t {
   rest,    ///< the spans that are still open: from their parts' lists, or from the second pass
 };
 
+/// The place of a selection_job whose columns are groups. A product's extents fit an int.
+struct group_span {
+  int b, i, span;
+  int first, size;
+};
+
+/// A job as its lanes see it. Its place lies in shared memory, which spares registers across the calls that they make.
+struct screened_job {
+  const group_span& at;  ///< in an array with one for each lane
+  int lane, lanes;
+};
+
 /// The few spans with so many pairs to work out that the whole GPU would wait for their lanes, as an outlier's.
 template <class Real>
 struct heavy_spans {
@@ -21,8 +33,9 @@ struct heavy_spans {
   static constexpr int max_parts = 256;
 
   struct slot {
-    strip_plan::place place;
+    group_span whole;
     float threshold;
+    bool is_full;  ///< whether it is cut into parts even if there is a second pass
   };
 
   slot* slots;
@@ -34,7 +47,6 @@ struct heavy_spans {
   }
 };
 
-/// A job's columns are groups.
 template <class Pairs, class Filter>
 struct screened_source {
   using index = int;
@@ -46,7 +58,7 @@ struct screened_source {
   pair_evaluator<Pairs> evaluate;  ///< of the band
   Filter filter;
   screen_bound<typename Pairs::metric_type> bound;
-  summary_table<float> of_p, of_q;
+  summary_table<float> of_p;
   screen_state band;
   heavy_spans<real> heavy;
   index_t first_row;
@@ -62,11 +74,20 @@ struct screened_source {
            (phase == refine_phase::rest && band.totals->needs_marks != 0);
   }
 
-  HEDDLE_DEVICE bool feed(list_type& list, selection_job job) const {
-    if (phase == refine_phase::rest) return take_rest(list, job);
-    const float ceiling = phase == refine_phase::parts ? move_to_part(job) : infinity<float>;
-    const point_summary<float> row = of_p.get(job.b, first_row + job.i);
-    const int size = std::isnan(row.limit) ? 0 : static_cast<int>(job.columns.size());
+  HEDDLE_DEVICE bool feed(list_type& list, const selection_job& given) const {
+    __shared__ group_span places[selection_threads];
+    const auto narrow = [](index_t value) { return static_cast<int>(value); };
+    group_span own{narrow(given.b), narrow(given.i), narrow(given.span), narrow(given.columns.first),
+                   narrow(given.columns.size())};
+    bool exists = given.exists;
+    const float ceiling = phase == refine_phase::parts ? move_to_part(own, exists) : infinity<float>;
+    __syncwarp();
+    places[thread_id()] = own;
+    __syncwarp();
+    const screened_job job{places[thread_id()], given.lane, given.lanes};
+    if (phase == refine_phase::rest) return take_rest(list, job, exists ? left_of(job) : open_span{});
+    const point_summary<float> row = of_p.get(job.at.b, first_row + job.at.i);
+    const int size = std::isnan(row.limit) ? 0 : job.at.size;
     const auto find_threshold = [&] {
       list.finish();
       return std::fmin(bound.threshold(row, static_cast<float>(list.last().value)), ceiling);
@@ -79,53 +100,53 @@ struct screened_source {
       if (phase == refine_phase::scores) left = put_off(job, crowded, reached);
       take_crowded(list, job, crowded > 0 && !is_open(left) ? size : 0, reached);
     }
-    if (phase == refine_phase::scores && job.exists && job.lane == 0) left_of(job) = left;
-    return job.exists && !is_open(left);
+    if (phase == refine_phase::scores && exists && job.lane == 0) left_of(job) = left;
+    return exists && !is_open(left);
   }
 
  private:
   static HEDDLE_DEVICE bool is_open(const open_span& span) {
     return !std::isnan(span.threshold) || span.slot != open_span::no_slot;
   }
-  [[nodiscard]] HEDDLE_DEVICE open_span& left_of(const selection_job& job) const {
-    return band.open[(job.b * band.rows + job.i) * band.spans + job.span];
+  [[nodiscard]] HEDDLE_DEVICE open_span& left_of(const screened_job& job) const {
+    return band.open[(job.at.b * band.rows + job.at.i) * band.spans + job.at.span];
   }
-  [[nodiscard]] HEDDLE_DEVICE const std::uint64_t* groups_of(const selection_job& job) const {
-    return band.groups + (job.b * band.rows + job.i) * band.groups_in_row + job.columns.first;
+  [[nodiscard]] HEDDLE_DEVICE const std::uint64_t* groups_of(const screened_job& job) const {
+    return band.groups + (job.at.b * band.rows + job.at.i) * band.groups_in_row + job.at.first;
   }
-  [[nodiscard]] HEDDLE_DEVICE const least_scores* scores_of(const selection_job& job) const {
+  [[nodiscard]] HEDDLE_DEVICE const least_scores* scores_of(const screened_job& job) const {
     return reinterpret_cast<const least_scores*>(groups_of(job));
   }
-  [[nodiscard]] HEDDLE_DEVICE int point_of(const selection_job& job, int at, int member) const {
-    return bound.order.point_of(static_cast<unsigned>(job.columns.first) + at, member);
+  [[nodiscard]] HEDDLE_DEVICE int point_of(const screened_job& job, int at, int member) const {
+    return bound.order.point_of(job.at.first + at, member);
   }
-  [[nodiscard]] HEDDLE_DEVICE bool counts(const selection_job& job, int j) const {
-    return j < evaluate.pairs.q.first.rows && filter.keeps_on_device(job.b, first_row + job.i, j);
+  [[nodiscard]] HEDDLE_DEVICE bool counts(index_t b, index_t i, int j) const {
+    return j < evaluate.pairs.q.first.rows && filter.keeps_on_device(b, first_row + i, j);
   }
 
   /// All 32 lanes call.
-  [[nodiscard]] HEDDLE_DEVICE item refine(const selection_job& job, bool is_wanted, int j) const {
-    return {bound.sign * evaluate(is_wanted, job.b, job.i, j), j};
+  [[nodiscard]] HEDDLE_DEVICE item refine(index_t b, index_t i, bool is_wanted, int j) const {
+    return {bound.sign * evaluate(is_wanted, b, i, j), j};
   }
 
   /// Fills the list from the groups with the least scores, and returns the last score that it took.
-  HEDDLE_DEVICE item take_best(list_type& list, const selection_job& job, int size) const {
+  HEDDLE_DEVICE item take_best(list_type& list, const screened_job& job, int size) const {
     const least_scores* const scores = scores_of(job);
     offer_all(
         list, job, size, [&](int at) -> real { return scores[at].first; },
         [&](int at, real score) {
           const int j = point_of(job, at, least_scores{static_cast<float>(score), 0}.member());
-          return counts(job, j) ? item{score, j} : item{};
+          return counts(job.at.b, job.at.i, j) ? item{score, j} : item{};
         });
     list.finish();
     const item last = list.last();
-    list.replace([&](const item& each) { return refine(job, !each.is_empty(), each.index); });
+    list.replace([&](const item& each) { return refine(job.at.b, job.at.i, !each.is_empty(), each.index); });
     return last;
   }
 
   /// Calls visit(at, scores) for each group, in the lanes of a warp together, but skips stretches where none passes.
   template <class Visit>
-  HEDDLE_DEVICE void for_each_near(const selection_job& job, int size, float threshold, const Visit& visit) const {
+  HEDDLE_DEVICE void for_each_near(const screened_job& job, int size, float threshold, const Visit& visit) const {
     constexpr int at_once = 4;
     const least_scores* const scores = scores_of(job);
     const auto load = [&](int at) {
@@ -144,32 +165,35 @@ struct screened_source {
     }
   }
 
-  /// Takes the first of each other group that passes, and returns how many groups are crowded.
-  HEDDLE_DEVICE int take_others(list_type& list, const selection_job& job, int size, const item& last_taken,
+  /// Takes the first of each other group that passes, and returns how many groups are crowded. A span that proves heavy
+  /// will start again, and only counts.
+  HEDDLE_DEVICE int take_others(list_type& list, const screened_job& job, int size, const item& last_taken,
                                 float threshold) const {
+    const unsigned own_lanes = all_lanes >> (warp_size - job.lanes) << (lane_id() - job.lane);
     int crowded = 0;
     for_each_near(job, size, threshold, [&](int at, const least_scores& group) {
+      crowded += __popc(__ballot_sync(all_lanes, int{group.second <= threshold}) & own_lanes);
+      const bool is_heavy = phase == refine_phase::scores && crowded > max_crowded_in_span;
       const int j = point_of(job, at, group.member());
-      const bool is_wanted = last_taken < item{group.first, j} && counts(job, j);
-      if (any_lane(is_wanted)) list.offer(refine(job, is_wanted, j));
-      crowded += group.second <= threshold ? 1 : 0;
+      const bool is_wanted = !is_heavy && last_taken < item{group.first, j} && counts(job.at.b, job.at.i, j);
+      if (any_lane(is_wanted)) list.offer(refine(job.at.b, job.at.i, is_wanted, j));
     });
-    return warp::all_sum(crowded, warp::lane_group{job.lanes});
+    return crowded;
   }
 
   /// Spans take their crowded groups whole until that has cost as much as a second pass, and then all ask for one.
-  [[nodiscard]] HEDDLE_DEVICE open_span put_off(const selection_job& job, int crowded, float threshold) const {
+  [[nodiscard]] HEDDLE_DEVICE open_span put_off(const screened_job& job, int crowded, float threshold) const {
     open_span left;
     if (crowded > 0 && job.lane == 0) {
       volatile int& needs_marks = band.totals->needs_marks;
       const bool is_affordable = needs_marks == 0 && atomicAdd(&band.totals->crowded, crowded) < max_crowded;
       const bool is_heavy = crowded > max_crowded_in_span;
-      // Marks would rule out little of a span whose groups are nearly all crowded.
-      const bool wants_slot = is_heavy && (is_affordable || crowded >= job.columns.size() * 15 / 16);
-      const unsigned slot = wants_slot ? atomicAdd(&band.totals->heavy, 1) : heavy.capacity;
+      // Marks would rule out little of a span whose groups are nearly all crowded. Others take them if there are any.
+      const bool is_full = crowded >= job.at.size - job.at.size / 16;
+      const unsigned slot = is_heavy && (is_affordable || is_full) ? atomicAdd(&band.totals->heavy, 1) : heavy.capacity;
       if (slot < heavy.capacity) {
-        heavy.slots[slot] = {job, threshold};
-        left.slot = static_cast<int>(slot);
+        heavy.slots[slot] = {job.at, threshold, is_full};
+        left = {is_full ? not_a_number<float> : threshold, static_cast<int>(slot)};
       } else if (is_heavy || !is_affordable) {
         needs_marks = 1;
         left.threshold = threshold;
@@ -179,73 +203,93 @@ struct screened_source {
   }
 
   /// Turns the job whose span is the number of a part into that part, and returns the whole span's threshold.
-  HEDDLE_DEVICE float move_to_part(selection_job& job) const {
+  HEDDLE_DEVICE float move_to_part(group_span& own, bool& exists) const {
     const unsigned asked = band.totals->heavy;
     const int parts = heavy.parts_of_each(asked);
-    const unsigned slot = static_cast<unsigned>(job.span) / parts;
-    const int part = static_cast<int>(job.span) % parts;
-    job.exists = job.exists && slot < smaller(asked, heavy.capacity);
-    const auto [place, threshold] = heavy.slots[job.exists ? slot : 0];
-    const index_t size = job.exists ? ceil_div(static_cast<int>(place.columns.size()), parts) : 0;
-    const index_t first = place.columns.first + part * size;
-    job.b = place.b;
-    job.i = place.i;
-    job.columns = {first, smaller(first + size, place.columns.end)};
+    const auto slot = static_cast<unsigned>(own.span / parts);
+    exists = exists && slot < smaller(asked, heavy.capacity);
+    const auto [whole, threshold, is_full] = heavy.slots[exists ? slot : 0];
+    exists = exists && (is_full || band.totals->needs_marks == 0);
+    const int each = ceil_div(whole.size, parts);
+    const int skipped = own.span % parts * each;
+    own = {whole.b, whole.i, whole.span, whole.first + skipped, exists ? count_before(whole.size, skipped, each) : 0};
     return threshold;
   }
 
-  HEDDLE_DEVICE bool take_rest(list_type& list, const selection_job& job) const {
-    const open_span left = job.exists ? left_of(job) : open_span{};
-    if (any_lane(left.slot != open_span::no_slot)) {
-      const int size = left.slot != open_span::no_slot ? heavy.parts_of_each(band.totals->heavy) * count : 0;
+  HEDDLE_DEVICE bool take_rest(list_type& list, const screened_job& job, const open_span& left) const {
+    const bool has_marks = !std::isnan(left.threshold) && band.totals->needs_marks != 0;
+    const bool has_parts = left.slot != open_span::no_slot && !has_marks;
+    if (any_lane(has_parts)) {
+      const int size = has_parts ? heavy.parts_of_each(band.totals->heavy) * count : 0;
 #pragma unroll 1
       for (int at = job.lane; any_lane(at < size); at += job.lanes) {
         list.offer(at < size ? heavy.lists[index_t{left.slot} * size + at] : item{});
       }
     }
-    take_marked(list, job, std::isnan(left.threshold) ? 0 : static_cast<int>(job.columns.size()));
+    take_marked(list, job, has_marks ? job.at.size : 0);
     return is_open(left);
   }
 
-  /// Takes the rest of each crowded group.
-  HEDDLE_DEVICE void take_crowded(list_type& list, const selection_job& job, int size, float threshold) const {
-    const unsigned own_lanes = all_lanes >> (warp_size - job.lanes) << (lane_id() - job.lane);
+  /// Takes the rest of each crowded group. The whole warp works out one group's pairs, whoever's it is.
+  HEDDLE_DEVICE void take_crowded(list_type& list, const screened_job& job, int size, float threshold) const {
     for_each_near(job, size, threshold, [&](int at, const least_scores& group) {
-      unsigned left = __ballot_sync(all_lanes, int{group.second <= threshold}) & own_lanes;
 #pragma unroll 1
-      for (; any_lane(left != 0); left &= left - 1) {
-        const int source = __ffs(static_cast<int>(left)) - 1;
-        const int which = warp::permute(at, source);
-        const int taken = warp::permute(group.member(), source);
+      for (unsigned left = __ballot_sync(all_lanes, int{group.second <= threshold}); left != 0; left &= left - 1) {
+        const int owner = __ffs(static_cast<int>(left)) - 1;
+        const group_span& theirs = (&job.at)[owner - lane_id()];
+        const unsigned which = theirs.first + warp::permute(at, owner);
+        const int taken = warp::permute(group.member(), owner);
 #pragma unroll 1
-        for (int first = 0; first < bound.order.size; first += job.lanes) {
-          const int member = first + job.lane;
-          const int j = point_of(job, which, member);
-          list.offer(refine(job, left != 0 && member < bound.order.size && member != taken && counts(job, j), j));
+        for (int member = lane_id(); member - lane_id() < bound.order.size; member += warp_size) {
+          const int j = bound.order.point_of(which, member);
+          const bool is_wanted = member < bound.order.size && member != taken && counts(theirs.b, theirs.i, j);
+          hand_over(list, job, owner, refine(theirs.b, theirs.i, is_wanted, j));
         }
       }
     });
   }
 
-  /// Each lane goes through its own groups at its own pace, so that all have a pair to offer for as long as can be.
-  /// Rows of zeros are common as padding, and often near every point, so a lane works out only its first.
-  HEDDLE_DEVICE void take_marked(list_type& list, const selection_job& job, int size) const {
+  /// Offers what each lane of the warp has found to the list that `owner` shares.
+  static HEDDLE_DEVICE void hand_over(list_type& list, const screened_job& job, int owner, const item& found) {
+    const bool is_own = lane_id() - job.lane == (owner & -job.lanes);
+    const unsigned near = __ballot_sync(all_lanes, int{found < warp::permute(list.last(), owner)});
+#pragma unroll 1
+    for (int first = 0; first < warp_size; first += job.lanes) {
+      if ((near >> first & all_lanes >> (warp_size - job.lanes)) == 0) continue;
+      const item next = warp::permute(found, first + job.lane);
+      list.offer(is_own ? next : item{});
+    }
+  }
+
+  /// Each lane goes through its own groups at its own pace, so that all have a pair to work out for as long as can be.
+  /// Rows of zeros are common as padding, and often near every point, so a lane works out only its first, and goes
+  /// past the others unless they can enter the list.
+  HEDDLE_DEVICE void take_marked(list_type& list, const screened_job& job, int size) const {
     const std::uint64_t* const groups = groups_of(job);
+    const std::uint64_t* const origins = band.origins + job.at.b * band.groups_in_row + job.at.first;
     std::uint64_t left = 0;
+    std::uint64_t at_origin = 0;
     real to_origin = not_a_number<real>;
+    const auto first_of = [&](int at, std::uint64_t bits) {
+      return point_of(job, at, __ffsll(static_cast<long long>(bits)) - 1);
+    };
 #pragma unroll 1
     for (int at = job.lane - job.lanes;; left &= left - 1) {
-      while (left == 0 && at + job.lanes < size) left = groups[at += job.lanes];
+      while (left == 0 && at + job.lanes < size) {
+        left = groups[at += job.lanes];
+        at_origin = origins[at];
+        // A group's members come in the order of their indices.
+        const bool is_late = !std::isnan(to_origin) && !(item{to_origin, first_of(at, at_origin)} < list.last());
+        if (is_late) left &= ~at_origin;
+      }
       if (!any_lane(left != 0)) return;
-      const int member = __ffsll(static_cast<long long>(left)) - 1;
-      const int j = point_of(job, at, member);
-      const bool is_wanted = left != 0 && counts(job, j);
-      const unsigned column = bound.order.column_of(static_cast<unsigned>(job.columns.first) + at, member);
-      const bool is_origin = is_wanted && of_q.get(job.b, column).limit != 0;
+      const int j = first_of(at, left);
+      const bool is_wanted = left != 0 && counts(job.at.b, job.at.i, j);
+      const bool is_origin = is_wanted && (left & -left & at_origin) != 0;
       const bool is_known = is_origin && !std::isnan(to_origin);
       item next{is_known ? to_origin : not_a_number<real>, j};
       if (any_lane(is_wanted && !is_known)) {
-        const item found = refine(job, is_wanted && !is_known, j);
+        const item found = refine(job.at.b, job.at.i, is_wanted && !is_known, j);
         if (!is_known) next = found;
         if (is_origin) to_origin = next.value;
       }

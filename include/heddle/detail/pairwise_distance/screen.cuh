@@ -32,13 +32,6 @@ struct group_order {
   }
 
   /// A thread holds two adjacent columns of every eight.
-  [[nodiscard]] HEDDLE_DEVICE unsigned column_of(unsigned group, unsigned member) const {
-    const unsigned place = group * size + member;
-    const unsigned own = place % scores_in_thread;
-    return place / screen_columns * screen_columns + own / 2 * 8 + place / scores_in_thread % threads_in_row * 2 +
-           own % 2;
-  }
-
   [[nodiscard]] HEDDLE_DEVICE int point_at(unsigned column) const {
     const unsigned own = column % screen_columns;
     const unsigned place = column - own + own % 8 / 2 * scores_in_thread + own / 8 * 2 + own % 2;
@@ -124,7 +117,7 @@ struct screen_bound {
 struct alignas(8) open_span {
   static constexpr int no_slot = -1;
 
-  float threshold = not_a_number<float>;  ///< for the second pass, if it takes that
+  float threshold = not_a_number<float>;  ///< for the second pass, if it may take that
   int slot = no_slot;                     ///< among the heavy spans, if it is one
 };
 
@@ -138,7 +131,8 @@ struct screen_state {
 
   /// [sets, rows, groups]: least_scores, and after a second pass a bit for each member.
   std::uint64_t* groups;
-  open_span* open;  ///< [sets, rows, spans]
+  std::uint64_t* origins;  ///< [sets, groups]: a bit for each member that lies at the origin; from the second pass
+  open_span* open;         ///< [sets, rows, spans]
   counters* totals;
   index_t rows, groups_in_row, spans;
   divisor by_span_groups;
@@ -147,6 +141,7 @@ struct screen_state {
 struct screen_epilogue {
   using real = float;
   using state = absent;
+  static constexpr bool floods_cache = false;
 
   screen_state band;
   bool has_small_groups, marks;
@@ -164,6 +159,7 @@ struct screen_epilogue {
              tile.rows, tile.columns.scales, tile.columns.offsets);
     const index_t group = (tile.place.first_column() / scores_in_thread + lane_id() % threads_in_row) *
                           (has_small_groups ? small_groups : 1);
+    if (marks && tile.place.first_row() == 0 && fragments::row(0) == 0) note_origins(tile, group);
 #pragma unroll
     for (int r = 0; r < 2; ++r) {
       const index_t i = tile.place.first_row() + fragments::row(r);
@@ -173,12 +169,7 @@ struct screen_epilogue {
       std::uint64_t* const to = band.groups + row * band.groups_in_row + group;
       if (marks) {
         const open_span& span = band.open[row * band.spans + band.by_span_groups.divide(group).quotient];
-        const std::uint64_t bits = mark(score, span.threshold);
-        if (has_small_groups) {
-          store_small(to, [&](int part) { return bits >> part * small_group & ((1U << small_group) - 1); });
-        } else {
-          *to = bits;
-        }
+        store_bits(to, mark(score, span.threshold));
       } else if (has_small_groups) {
         store_small(to, [&](int part) {
           return find_least<4>([&](int member) { return score(part * small_group + member); });
@@ -196,6 +187,24 @@ struct screen_epilogue {
   static HEDDLE_DEVICE void store_small(std::uint64_t* to, const Part& part) {
 #pragma unroll
     for (int at = 0; at < small_groups; at += 2) *reinterpret_cast<ulonglong2*>(to + at) = {part(at), part(at + 1)};
+  }
+
+  /// A bit for each of a thread's scores in a row.
+  HEDDLE_DEVICE void store_bits(std::uint64_t* to, std::uint64_t bits) const {
+    if (has_small_groups) {
+      store_small(to, [&](int part) { return bits >> part * small_group & ((1U << small_group) - 1); });
+    } else {
+      *to = bits;
+    }
+  }
+
+  HEDDLE_DEVICE void note_origins(const product_tile<float>& tile, index_t group) const {
+    std::uint64_t bits = 0;
+#pragma unroll 1
+    for (int at = 0; at < scores_in_thread; ++at) {
+      if (tile.columns.limits[fragments::column_of(at / 2 * 4 + at % 2)] != 0) bits |= std::uint64_t{1} << at;
+    }
+    store_bits(band.origins + tile.place.entry() * band.groups_in_row + group, bits);
   }
 
   template <class Score>

@@ -11,7 +11,7 @@ heavy_spans<Real> take_heavy_spans(spare_memory& memory, int multiprocessors, in
   using heavy = heavy_spans<Real>;
   const index_t parts = index_t{16} * multiprocessors;
   // If more are heavy, they fill the GPU as they are.
-  const index_t capacity = smaller(spans / 32 + 8, parts / heavy::min_parts);
+  const index_t capacity = smaller(spans / 32 + 64, parts / heavy::min_parts);
   return {memory.take<typename heavy::slot>(capacity), memory.take<warp::candidate<Real>>(parts * count),
           static_cast<unsigned>(capacity), static_cast<unsigned>(parts)};
 }
@@ -24,10 +24,10 @@ static bool try_screen_and_refine(gpu_context& call, const Pairs& pairs, const p
   const index_t groups_in_tile = screen_columns / group_size;
   const index_t groups = ceil_div<index_t>(costs.m, screen_columns) * groups_in_tile;
   const index_t rows = costs.band_rows(groups * index_t{sizeof(least_scores)}, pair_loop<float>::rows);
-  const index_t wanted = index_t{24} * costs.multiprocessors / (costs.sets * rows) + 1;
+  const index_t wanted = costs.wanted_screen_spans(rows);
   const auto plan_for = [&](index_t height) {
     return strip_plan(costs.sets, height, groups, 1, groups_in_tile, wanted * costs.sets * height,
-                      larger<index_t>(16 * lists.count(), 256) * (large_group / group_size));
+                      min_screen_span(lists.count()) / group_size);
   };
   const strip_plan whole = plan_for(rows);
 
@@ -35,6 +35,7 @@ static bool try_screen_and_refine(gpu_context& call, const Pairs& pairs, const p
   const pair_operands<float> operands(memory, costs, groups * group_size, 1, /*splits=*/false);
   auto* const centres = take_centres<Pairs>(memory, operands);
   screen_state state{memory.take<std::uint64_t>(costs.sets * rows * groups),
+                     memory.take<std::uint64_t>(costs.sets * groups),
                      memory.take<open_span>(whole.jobs),
                      memory.take<screen_state::counters>(1),
                      rows,
@@ -64,12 +65,11 @@ static bool try_screen_and_refine(gpu_context& call, const Pairs& pairs, const p
     const int lanes =
         lanes_for(larger<index_t>(larger(smaller(whole.span_columns, groups) / 8, for_work), lists.count()));
     const double pass = costs.screen_pass() * static_cast<double>(state.rows) / static_cast<double>(costs.n);
-    const double group_in_series = static_cast<double>(group_size) / smaller(evaluate.groups(), lanes);
+    const double group_in_series = static_cast<double>(group_size) / evaluate.groups();
     screened_source<Pairs, Filter> source{evaluate,
                                           filter,
                                           bound,
                                           operands.sides[0].summaries,
-                                          operands.sides[1].summaries,
                                           state,
                                           heavy,
                                           first,

@@ -73,8 +73,8 @@ struct selection_job : strip_plan::place {
 };
 
 /// Offers a list value(at) for `size` places, as make(at, value).
-template <class Real, class Index, class Value, class Make>
-HEDDLE_DEVICE void offer_all(warp::top_k<Real, Index>& list, const selection_job& job, int size, const Value& value,
+template <class Real, class Index, class Job, class Value, class Make>
+HEDDLE_DEVICE void offer_all(warp::top_k<Real, Index>& list, const Job& job, int size, const Value& value,
                              const Make& make) {
   constexpr int at_once = 8;
   for_each_scrambled(ceil_div(size, at_once * job.lanes), [&](int piece) {
@@ -104,14 +104,15 @@ static __global__ void __launch_bounds__(selection_threads, min_blocks_per_sm(So
   // A grid that may have nothing to do is small, and loops.
 #pragma unroll 1
   for (index_t first = 0; (first + blockIdx.x) * blockDim.x < jobs.count * jobs.lanes; first += gridDim.x) {
-    const index_t own = jobs.own(first);
+    index_t own = jobs.own(first);
     selection_job job{plan[smaller(own, jobs.count - 1)], jobs.lane(), jobs.lanes, own < jobs.count};
     if (!job.exists) job.columns = {};
     top list(lists.count(), {jobs.lanes}, buffers + thread_id() / warp_size * top::buffer_size(lists.count()));
     const bool is_whole = source.feed(list, job);
     list.finish();
+    own = jobs.own(opaque_add(first, 0));  // once more, which frees its registers in between
     if (own >= jobs.count || !is_whole) continue;
-    const strip_plan::place at = plan[opaque_add(own, 0)];  // once more, which frees its registers in between
+    const strip_plan::place at = plan[own];
     lists.write(at.b, at.i, at.span, list);
   }
 }

@@ -15,8 +15,7 @@ template <class Real>
 inline constexpr Real vanished_sum = std::numeric_limits<Real>::min();
 
 template <class Real, class Metric, class T>
-__device__ __noinline__ Real outlined_rescaling(const Metric& metric, strided<const T> p, strided<const T> q,
-                                                Real untrusted) {
+__device__ __noinline__ Real outlined_rescaling(Metric metric, strided<const T> p, strided<const T> q, Real untrusted) {
   return rescaled_distance(metric, p, q, p.size, untrusted);
 }
 
@@ -71,10 +70,10 @@ class pair_evaluator {
     const T* const p = &pairs.p[b](i, 0);
     const T* const q = &pairs.q[b](j, 0);
     if constexpr (is_additive<metric>) {
-      const real sum = sum_terms(layout_, pairs.metric, is_wanted, p, q);
-      return is_wanted ? distance_from_sum(pairs.metric, sum, [&] { return points_at(p, q); }) : not_a_number<real>;
+      return layout_.has_packets ? work_out<packet_size<T>, packets_at_once>(layout_, pairs.metric, is_wanted, p, q)
+                                 : work_out<1, elements_at_once>(layout_, pairs.metric, is_wanted, p, q);
     } else {
-      const two_points<T> both = points_at(p, q);
+      const two_points<T> both = layout_.points_at(p, q);
       return is_wanted ? thread::distance<real>(pairs.metric, both.p, both.q, both.p.size) : not_a_number<real>;
     }
   }
@@ -89,11 +88,11 @@ class pair_evaluator {
     index_t size, p_stride, q_stride;
     int lanes;
     bool has_packets;
-  };
 
-  [[nodiscard]] HEDDLE_DEVICE two_points<T> points_at(const T* p, const T* q) const {
-    return {{p, layout_.size, layout_.p_stride}, {q, layout_.size, layout_.q_stride}};
-  }
+    [[nodiscard]] HEDDLE_DEVICE two_points<T> points_at(const T* p, const T* q) const {
+      return {{p, size, p_stride}, {q, size, q_stride}};
+    }
+  };
 
   /// The lane that has `rank` of the votes below it.
   static HEDDLE_DEVICE int voter(unsigned votes, int rank) {
@@ -105,26 +104,27 @@ class pair_evaluator {
   }
 
   /// Its arguments are values, since a function that is not inlined reads a kernel's parameters slowly.
-  static __device__ __noinline__ real sum_terms(layout of, metric each, bool is_wanted, const T* p, const T* q) {
+  template <int Wide, int AtOnce>
+  static __device__ __noinline__ real work_out(layout of, metric each, bool is_wanted, const T* p, const T* q) {
     const unsigned votes = __ballot_sync(all_lanes, int{is_wanted});
     const int shift = __ffs(of.lanes) - 1;
     // The requests move to the first lanes, unless each lane works out its own.
     const int rank = shift == 0 ? lane_id() : __popc(votes & ((1U << lane_id()) - 1));
-    const int source = shift == 0 ? lane_id() : voter(votes, lane_id());
+    const int asker = shift == 0 ? lane_id() : voter(votes, lane_id());
     real result = 0;
 #pragma unroll 1
     for (int first = 0; first < __popc(votes); first += warp_size >> shift) {
       const int request = first + (lane_id() >> shift);
-      const int from = warp::permute(source, request);
+      const int from = warp::permute(asker, request);
       const T* const these = warp::permute(p, from);
       const T* const those = warp::permute(q, from);
-      const index_t size = (shift == 0 ? is_wanted : request < __popc(votes)) ? of.size : 0;
-      const real own = of.has_packets ? own_share<packet_size<T>, packets_at_once>(of, each, these, those, size)
-                                      : own_share<1, elements_at_once>(of, each, these, those, size);
+      const bool exists = shift == 0 ? is_wanted : request < __popc(votes);
+      const index_t size = exists ? of.size : 0;
+      const real own = own_share<Wide, AtOnce>(of, each, these, those, size);
       const real answer = warp::permute(warp::all_sum(own, warp::lane_group{of.lanes}), (rank - first) << shift);
       if (rank >= first) result = answer;
     }
-    return result;
+    return is_wanted ? distance_from_sum(each, result, [&] { return of.points_at(p, q); }) : not_a_number<real>;
   }
 
   /// Short sums are added up in double, whose error does not grow with the dimensions.
@@ -145,10 +145,14 @@ class pair_evaluator {
       thread::packet<T, Wide> p[AtOnce];
       thread::packet<T, Wide> q[AtOnce];
 #pragma unroll
-      for (int n = 0; n < AtOnce; ++n, these += step * p_stride, those += step * q_stride) {
-        if (n * step >= used) continue;
-        p[n] = p[n].load(these);
-        q[n] = q[n].load(those);
+      for (int n = 0; n < AtOnce; ++n) {
+        if (n * step < used) {
+          p[n] = p[n].load(these);
+          q[n] = q[n].load(those);
+        }
+        // Opaque steps keep the compiler from holding an offset for each load.
+        these += opaque(step * p_stride);
+        those += opaque(step * q_stride);
       }
       real sum = 0;
       for_each_cell<AtOnce, Wide>([&](int n, int e) {

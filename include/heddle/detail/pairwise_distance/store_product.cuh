@@ -35,6 +35,7 @@ template <class Real, class Metric, class D, class Epilogue>
 struct store_epilogue {
   using real = Real;
   using state = absent;
+  static constexpr bool floods_cache = true;
 
   Metric metric;
   pair_marks marks;

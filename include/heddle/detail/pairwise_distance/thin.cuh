@@ -23,6 +23,10 @@ struct pair_sums {
 
   HEDDLE_DEVICE void add(const Metric& metric, Real p, Real q) { sums[0] = metric.add(sums[0], p, q); }
 
+  /// Whether that sum depends on each point. A square works out one that does not only in its first row or column.
+  static constexpr HEDDLE_DEVICE bool depends_on_p(int /*sum*/) { return true; }
+  static constexpr HEDDLE_DEVICE bool depends_on_q(int /*sum*/) { return true; }
+
   /// Whether these coordinates' term of a sum would not be 0, but for underflow.
   static HEDDLE_DEVICE bool has_term(int /*sum*/, Real p, Real q) { return p != q; }
 
@@ -46,6 +50,9 @@ struct pair_sums<Real, cosine> {
     sums[1] += p * p;
     sums[2] += q * q;
   }
+
+  static constexpr HEDDLE_DEVICE bool depends_on_p(int sum) { return sum != 2; }
+  static constexpr HEDDLE_DEVICE bool depends_on_q(int sum) { return sum != 1; }
 
   static HEDDLE_DEVICE bool has_term(int sum, Real p, Real q) { return (sum == 1 ? p : q) != 0; }
 
@@ -179,8 +186,14 @@ class pair_square {
     has_packets ? add<packet_size<T>>(pairs.metric) : add<1>(pairs.metric);
 #pragma unroll 1
     for (int bit = lanes_ / 2; bit > 0; bit /= 2) {
-      for_each_sum([&](int /*r*/, int /*c*/, int /*s*/, real& sum) { sum += warp::permute(sum, lane_id() ^ bit); });
+      for_each_sum([&](int r, int c, int s, real& sum) {
+        if ((r > 0 && !sums::depends_on_p(s)) || (c > 0 && !sums::depends_on_q(s))) return;
+        sum += warp::permute(sum, lane_id() ^ bit);
+      });
     }
+    for_each_sum([&](int r, int c, int s, real& sum) {
+      sum = own[sums::depends_on_p(s) ? r : 0][sums::depends_on_q(s) ? c : 0].sums[s];
+    });
     if constexpr (sums::first_rescaled < sums::count) find_underflows();
   }
 
@@ -210,7 +223,8 @@ class pair_square {
   template <int Wide, class Metric>
   HEDDLE_DEVICE void add(const Metric& metric) {
     constexpr int for_square = (Wide > 1 ? 2 : 4) / (sizeof(T) > 4 ? 2 : 1);
-    constexpr int ahead = Side > 1 ? for_square : Wide > 1 ? 4 : 2 * for_square;
+    constexpr int for_pair = Wide > 1 ? 4 : 2 * for_square;
+    constexpr int ahead = Side > 1 ? for_square : for_pair;
     const int step = lanes_ * Wide;
     const index_t p_step = step * (Wide > 1 ? 1 : these_.column_stride) * index_t{sizeof(T)};
     const index_t q_step = step * (Wide > 1 ? 1 : those_.column_stride) * index_t{sizeof(T)};

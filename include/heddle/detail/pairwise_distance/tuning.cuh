@@ -3,18 +3,23 @@
 #include <heddle/core/device.cuh>
 #include <heddle/detail/common/batch_product.cuh>
 #include <heddle/detail/pairwise_distance/problem.cuh>
+#include <heddle/thread/distance.cuh>
 
 // The forward calls' tuning table: what each way to the distances costs, in microseconds of an H100.
 
 namespace heddle::detail {
 
 inline constexpr index_t min_product_depth = 12;  // in fewer dimensions, too many pairs cancel
-inline constexpr index_t min_double_depth = 24;
+inline constexpr index_t min_double_depth = 32;
 inline constexpr index_t min_screen_depth = 8;
+inline constexpr index_t min_tile_rows = 16;  // a lower band leaves most of each tile empty
 
 /// The screen keeps the two least scores of each group of so many candidates.
 inline constexpr int large_group = 64;
 inline constexpr int small_group = 16;
+
+/// The fewest candidates in a span of the screen, which finds its own neighbours.
+inline index_t min_screen_span(index_t count) { return large_group * larger<index_t>(16 * count, 256); }
 
 /// The most scratch for something that is kept for each pair. Larger problems go a band of rows at a time.
 inline constexpr index_t band_bytes = index_t{1} << 28;
@@ -43,6 +48,7 @@ class pair_costs {
         may_multiply_(is_bilinear_ && !has_extreme_parameters<typename Pairs::real>(pairs.metric) && m > 0 &&
                       larger(sets * ceil_div<index_t>(m, 128), larger(n, m)) < max_product_extent &&
                       device.shared_bytes_per_block >= min_product_shared_bytes),
+        has_packets_(has_packets(pairs)),
         has_wide_products_(has_fast_wide_products(device)) {}
 
   index_t sets, n, m, dimensions;
@@ -75,7 +81,7 @@ class pair_costs {
     const index_t columns = walks_rows && !is_double_ ? 256 : 128;
     const index_t all = sets * ceil_div<index_t>(n, 64) * ceil_div(reached, columns);
     const index_t least = walks_rows ? ceil_div(smaller<index_t>(reached, 2048), columns) : 1;
-    const double each = of_instructions(64. * real(columns) * (2.4 * real(dimensions) + 12));
+    const double each = of_instructions(64. * real(columns) * (2.7 * real(dimensions) + 26));
     return launch + larger(real(larger(ceil_div<index_t>(all, multiprocessors), least)) * each, of_reading());
   }
 
@@ -83,18 +89,19 @@ class pair_costs {
     const double pairs = real(sets) * real(round_up<index_t>(n, 4)) * real(round_up<index_t>(m, 4));
     // Lanes that cannot share a pair's dimensions each read a line of their own.
     const double read = adds_up_ ? 8 : 8 + 4 * real(smaller<index_t>(smaller(m, dimensions), warp_size));
-    const double work = adds_up_ && smaller(n, m) > 2 ? pairs * (3.4 * real(dimensions) + 40)
-                                                      : all_pairs() * (read * real(dimensions) + 80);
+    const double in_squares = (has_packets_ ? 4.5 : 7) * real(dimensions) + 100;
+    const double work =
+        adds_up_ && smaller(n, m) > 2 ? pairs * in_squares : all_pairs() * (read * real(dimensions) + 300);
     const double in_series = adds_up_ ? 0 : 0.05 * real(dimensions);
     return launch + larger(larger(of_instructions(work) / multiprocessors, in_series), of_reading());
   }
 
   /// A reduction in up to three dimensions.
-  [[nodiscard]] double in_registers() const { return launch + of_instructions(16 * all_pairs()) / multiprocessors; }
+  [[nodiscard]] double in_registers() const { return launch + of_instructions(20 * all_pairs()) / multiprocessors; }
 
   /// So many scattered pairs, whose points come from L2.
   [[nodiscard]] double single_pairs(double count) const {
-    return count * (real(dimensions) * element_bytes_ + 12) / 3e6;
+    return count * (real(dimensions) * larger(element_bytes_, has_packets_ ? 2. : 5.) + 40) / 3e6;
   }
 
   /// Neighbours from pairs that are worked out as they are offered.
@@ -110,7 +117,8 @@ class pair_costs {
     const double bytes = is_double_ ? 8 : of_halves;
     const index_t parts = chunks();
     const double adding = parts > 1 ? launch + of_bytes(all_pairs() * real(parts) * (is_double_ ? 16 : 8)) : 0;
-    const double all = 4 * launch + of_copying(bytes) + of_product(bytes, product_columns(), parts, 1.5) + adding;
+    const double all =
+        7 * launch + usual_repair * (of_copying(bytes) + of_product(bytes, product_columns(), parts, 4) + adding);
     // A repair cannot split the dimensions, so a few tiles of long points would leave it most of the GPU idle.
     const bool risks_repair = dimensions > max_screen_depth && 4 * product_tiles(256) < multiprocessors;
     return risks_repair && thin() < 3 * all ? never : all;
@@ -119,15 +127,20 @@ class pair_costs {
   /// One rounded product that finds the candidates for `count` neighbours, and their distances.
   [[nodiscard]] double screen(index_t count) const {
     if (!may_multiply_ || dimensions < min_screen_depth || dimensions > max_screen_depth) return never;
-    return 6 * launch + of_copying(2) + screen_pass() + single_pairs(1.3 * real(sets * n) * real(count)) +
+    return 10 * launch + of_copying(2) + screen_pass() + single_pairs(1.3 * real(sets * n) * real(count)) +
            of_groups(count, best_group(count));
+  }
+
+  /// Into how many spans a band of so many rows should cut each, to have work for the GPU.
+  [[nodiscard]] index_t wanted_screen_spans(index_t rows) const {
+    return index_t{24} * multiprocessors / larger<index_t>(sets * rows, 1) + 1;
   }
 
   [[nodiscard]] int best_group(index_t count) const {
     return of_groups(count, small_group) < of_groups(count, large_group) ? small_group : large_group;
   }
 
-  [[nodiscard]] double screen_pass() const { return launch + of_product(2, 256, 1, 0.5); }
+  [[nodiscard]] double screen_pass() const { return launch + of_product(2, 256, 1, 1.5); }
 
   /// Writing the distances, and reading them again.
   [[nodiscard]] double round_trip() const { return launch + of_bytes(all_pairs() * (is_double_ ? 16 : 8)); }
@@ -145,6 +158,15 @@ class pair_costs {
     return product() < of(best_direct()) ? distance_method::product : best_direct();
   }
 
+  /// The same for neighbours, whose repair goes pair by pair however many are marked.
+  [[nodiscard]] double for_neighbors(distance_method method) const {
+    return of(method) * (method == distance_method::product ? usual_repair : 1) + round_trip();
+  }
+  [[nodiscard]] distance_method best_for_neighbors() const {
+    return for_neighbors(distance_method::product) < for_neighbors(best_direct()) ? distance_method::product
+                                                                                  : best_direct();
+  }
+
   /// Whether the cosine is better taken straight from the points than from their copies at length 1.
   [[nodiscard]] bool suits_plain_cosine(const pair_costs& of_copies) const {
     return m > 0 && 1.3 * thin() < 2 * launch + of_copying(4) + of_copies.of(of_copies.best()) &&
@@ -154,6 +176,7 @@ class pair_costs {
  private:
   static constexpr double never = infinity<double>;
   static constexpr double launch = 3;
+  static constexpr double usual_repair = 1.3;  ///< what it multiplies a product's time by, on real data
   static constexpr index_t max_product_extent = index_t{1} << 30;
   static constexpr index_t max_screen_depth = 16384;
   static constexpr int min_product_shared_bytes = 96 * 1024;
@@ -174,14 +197,18 @@ class pair_costs {
   /// What depends on the size of the screen's groups. Two candidates in one cost all of its pairs, or a second pass.
   [[nodiscard]] double of_groups(index_t count, index_t size) const {
     if (m < 2 * size * count) return never;
-    const double candidates = real(sets * n) * real(count);
+    const double spans = real(smaller(wanted_screen_spans(n), ceil_div(m, min_screen_span(count))));
+    const double candidates = real(sets * n) * spans * real(count);
     const double keeping = of_bytes(24 * all_pairs() / real(size));
-    const double crowded = single_pairs(candidates * real(size * size) / 2 * (real(count) - 0.9) / real(m));
-    return keeping + smaller(crowded, 2 * screen_pass() + keeping + single_pairs(1.5 * candidates));
+    const double crowded = single_pairs(candidates * real(size * size) / 2 * (real(count) - 0.9) * spans / real(m));
+    const double in_series = real(size) * real(16 + dimensions) / 400;
+    return keeping + in_series + smaller(crowded, 2 * screen_pass() + keeping + single_pairs(1.5 * candidates));
   }
 
   /// Making operands of so many bytes for each coordinate.
-  [[nodiscard]] double of_copying(double bytes) const { return of_bytes(coordinates() * (element_bytes_ + bytes)); }
+  [[nodiscard]] double of_copying(double bytes) const {
+    return of_bytes(coordinates() * (larger(element_bytes_ + bytes, has_packets_ ? 0. : 8.))) * 1.3;
+  }
 
   /// Multiplying them.
   [[nodiscard]] double of_product(double bytes, index_t columns, index_t parts, double epilogue) const {
@@ -192,7 +219,7 @@ class pair_costs {
   }
 
   double element_bytes_;
-  bool is_double_, adds_up_, is_angle_, is_bilinear_, may_multiply_, has_wide_products_;
+  bool is_double_, adds_up_, is_angle_, is_bilinear_, may_multiply_, has_packets_, has_wide_products_;
 };
 
 }  // namespace heddle::detail
