@@ -14,17 +14,17 @@ namespace {
 
 /// The `count` nearest candidates of each query. Both sets are drawn from one cloud.
 template <class T, class Metric>
-struct neighbor_problem : problem {
+struct neighbor_search : problem {
   static constexpr bool is_cosine = std::is_same_v<Metric, heddle::cosine>;
 
-  neighbor_problem(index_t candidates, index_t queries, index_t dimensions, index_t count, cloud shape)
+  neighbor_search(index_t candidates, index_t queries, index_t dimensions, index_t count, cloud shape)
       : problem(concatenate(type_name<T>, " ", queries, "x", dimensions, " against ", candidates, shape.description,
                             is_cosine ? "; cosine; " : "; ", count, " nearest")),
         count(count),
         p(*this, queries, dimensions, shape),
         q(*this, candidates, dimensions, shape) {}
 
-  void run(heddle::gpu on) const {
+  void search(heddle::gpu on) const {
     heddle::nearest_neighbors(on, p.view(), q.view(), heddle::view(distances, p.size(), count),
                               heddle::view(indices, p.size(), count), Metric{});
   }
@@ -48,13 +48,20 @@ struct neighbor_problem : problem {
                             p, q, [this](index_t i, std::vector<double> row) { return reference(i, std::move(row)); }));
 };
 
+template <class T, class Metric>
+struct neighbor_problem : neighbor_search<T, Metric> {
+  using neighbor_search<T, Metric>::neighbor_search;
+
+  void run(heddle::gpu on) const { this->search(on); }
+};
+
 /// A Euclidean search, and then the gradients of both sets. That of the queries is checked.
-struct neighbor_gradient_problem : neighbor_problem<float, heddle::euclidean> {
+struct neighbor_gradient_problem : neighbor_search<float, heddle::euclidean> {
   neighbor_gradient_problem(index_t candidates, index_t queries, index_t dimensions, index_t count)
-      : neighbor_problem(candidates, queries, dimensions, count, {arrangement::box, 1, 1, "; with both gradients"}) {}
+      : neighbor_search(candidates, queries, dimensions, count, {arrangement::box, 1, 1, "; with both gradients"}) {}
 
   void run(heddle::gpu on) const {
-    neighbor_problem::run(on);
+    search(on);
     const auto lists = [&](auto* data) { return heddle::view(data, p.size(), count); };
     heddle::nearest_neighbors_backward(on, p.view(), q.view(), lists(distances), lists(indices), lists(dd.data),
                                        heddle::view(dp, p.size(), p.dimensions()),
