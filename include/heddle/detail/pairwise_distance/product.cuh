@@ -22,29 +22,11 @@ template <class Real>
 inline constexpr block::loop_options product_options{/*scans=*/false, /*may_split=*/false,
                                                      sizeof(staged_summaries<Real>), /*walks_rows=*/true};
 
-/// All blocks reach a tile of q at about the same time, and would all wait for it to come from memory, where the
-/// output's writes are queued. So each consumer asks L2 for a piece of a later one.
-template <class Real>
-HEDDLE_DEVICE void prefetch_columns(const typename pair_operands<Real>::side& q, index_t pitch,
-                                    const typename pair_loop<Real>::tile& tile) {
-  constexpr int columns = tile_summaries<Real>::size;
-  constexpr int line = 128 / sizeof(pair_operand_t<Real>);
-  constexpr unsigned pieces = 16;
-  const index_t first = tile.first_column() + 2 * columns;
-  if (first + columns > q.count) return;
-  const int size = static_cast<int>(pitch) * (columns / pieces);
-  const unsigned piece = static_cast<unsigned>(tile.first_row()) / 64 % pieces;
-  const int at = thread_id() % warpgroup_size * line;
-  if (at < size) prefetch(q.points + (tile.entry() * q.count + first) * pitch + piece * size + at);
-}
-
-/// The Epilogue has `real`; a `state` that lasts from tile to tile; `floods_cache`; is_needed(); and a call for each
-/// tile.
+/// The Epilogue has `real`; a `state` that lasts from tile to tile; is_needed(); and a call for each tile.
 template <class Epilogue, class Real = typename Epilogue::real>
 static __global__ void __launch_bounds__(pair_loop<Real>::threads, 1)
     pair_product_kernel(const __grid_constant__ typename pair_loop<Real>::plan plan, summary_table<Real> of_p,
-                        typename pair_operands<Real>::side q, index_t pitch, index_t first_row,
-                        const __grid_constant__ Epilogue epilogue) {
+                        summary_table<Real> of_q, index_t first_row, const __grid_constant__ Epilogue epilogue) {
   using loop = pair_loop<Real>;
   constexpr int wide = packet_size<Real>;
   wait_for_previous_kernel();
@@ -57,7 +39,7 @@ static __global__ void __launch_bounds__(pair_loop<Real>::threads, 1)
     const int consumer = thread_id() / warpgroup_size;
     parity ^= 1;
     auto& columns = (*static_cast<staged_summaries<Real>*>(loop::extra_storage()))[consumer][parity];
-    const auto* const from = reinterpret_cast<const Real*>(&q.summaries.tile_of(tile.entry(), tile.first_column()));
+    const auto* const from = reinterpret_cast<const Real*>(&of_q.tile_of(tile.entry(), tile.first_column()));
 #pragma unroll
     for (int first = 0; first < 3 * columns.size; first += warpgroup_size * wide) {
       const int at = first + thread_id() % warpgroup_size * wide;
@@ -68,7 +50,6 @@ static __global__ void __launch_bounds__(pair_loop<Real>::threads, 1)
         return of_p.get(tile.entry(), first_row + smaller(tile.first_row() + row, plan.a.rows() - 1));
       });
     }
-    if constexpr (Epilogue::floods_cache) prefetch_columns<Real>(q, pitch, tile);
     auto sums = tile.multiply();
     thread::wait_for_copies();
     sync_warpgroup(consumer);
@@ -80,7 +61,7 @@ template <class Real, class Epilogue>
 static void multiply_pairs(gpu_context& call, const pair_operands<Real>& operands,
                            const typename pair_loop<Real>::plan& plan, index_t first_row, const Epilogue& epilogue) {
   call.launch(pair_product_kernel<Epilogue>, dependent(call, plan.grid()), plan, operands.sides[0].summaries,
-              operands.sides[1], operands.pitch, first_row, epilogue);
+              operands.sides[1].summaries, first_row, epilogue);
 }
 
 }  // namespace heddle::detail

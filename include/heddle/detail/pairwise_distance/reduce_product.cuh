@@ -12,7 +12,6 @@ template <class Real, class Metric, class Reduction>
 struct reduce_epilogue {
   using real = Real;
   using state = block::row_values<typename Reduction::state>;
-  static constexpr bool floods_cache = false;
 
   Metric metric;
   pair_marks marks;

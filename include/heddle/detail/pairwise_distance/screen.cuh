@@ -141,7 +141,6 @@ struct screen_state {
 struct screen_epilogue {
   using real = float;
   using state = absent;
-  static constexpr bool floods_cache = false;
 
   screen_state band;
   bool has_small_groups, marks;

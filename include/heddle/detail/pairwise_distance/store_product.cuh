@@ -35,7 +35,6 @@ template <class Real, class Metric, class D, class Epilogue>
 struct store_epilogue {
   using real = Real;
   using state = absent;
-  static constexpr bool floods_cache = true;
 
   Metric metric;
   pair_marks marks;
