@@ -55,6 +55,11 @@ struct neighbor_problem : neighbor_search<T, Metric> {
   void run(heddle::gpu on) const { this->search(on); }
 };
 
+/// Two sets in three dimensions that grow together.
+struct cloud_problem : neighbor_problem<float, heddle::euclidean> {
+  cloud_problem(index_t points, const cloud& shape) : neighbor_problem(points, points, 3, 16, shape) {}
+};
+
 /// A Euclidean search, and then the gradients of both sets. That of the queries is checked.
 struct neighbor_gradient_problem : neighbor_search<float, heddle::euclidean> {
   neighbor_gradient_problem(index_t candidates, index_t queries, index_t dimensions, index_t count)
@@ -88,6 +93,51 @@ struct neighbor_gradient_problem : neighbor_search<float, heddle::euclidean> {
   float* dq = add_array(allocate<float>(q.size() * q.dimensions()), q.size() * q.dimensions());
 };
 
+/// The nearest others within each of many sets of 5 to 29 points, and one of 300.
+struct molecule_problem : problem {
+  static constexpr index_t count = 8;
+
+  explicit molecule_problem(index_t sets)
+      : problem(concatenate(sets, " sets of 5 to 29 float points and one of 300; ", count, " nearest others")),
+        starts(draw_starts(sets)),
+        p(*this, starts.back(), 3) {}
+
+  void run(heddle::gpu on) const {
+    const auto sets = heddle::view(offsets, starts.size());
+    heddle::nearest_neighbors(on, p.view(), p.view(), heddle::view(distances, p.size(), count),
+                              heddle::view(indices, p.size(), count), heddle::segments{sets, sets},
+                              heddle::exclude_self);
+  }
+
+  std::vector<int> draw_starts(index_t sets) {
+    const random_bits bits = fresh_bits();
+    std::vector<int> result{0};
+    for (index_t set = 0; set <= sets; ++set) {
+      result.push_back(result.back() + (set == sets / 2 ? 300 : 5 + static_cast<int>(bits.below(25, set))));
+    }
+    return result;
+  }
+
+  /// Of one of the first four places, which every set fills.
+  expectation reference(index_t position) const {
+    const index_t i = position / count;
+    const index_t place = position % 4;
+    const auto end = std::upper_bound(starts.begin(), starts.end(), i);
+    std::vector<double> row;
+    for (index_t j = end[-1]; j < *end; ++j) {
+      if (j != i) row.push_back(reference_distance<heddle::euclidean>(p[i], p[j]));
+    }
+    std::sort(row.begin(), row.end());
+    return {i * count + place, row[place], 1e-5 * row[place]};
+  }
+
+  std::vector<int> starts;
+  point_set<float> p;
+  const int* offsets = add_array(upload(starts), static_cast<index_t>(starts.size()));
+  int* indices = add_array(allocate<int>(p.size() * count), p.size() * count);
+  float* distances = add_sampled_output<float>(p.size() * count, [this](index_t at) { return reference(at); });
+};
+
 template <class T = float, class Metric = heddle::euclidean>
 void add_search(suite& all, const std::string& name, index_t queries, index_t candidates, index_t dimensions,
                 index_t count, const cloud& shape = {}) {
@@ -100,7 +150,15 @@ void add_search(suite& all, const std::string& name, index_t queries, index_t ca
 void add_nearest_neighbors(suite& all) {
   constexpr index_t million = 1000000;
   constexpr cloud trajectory{arrangement::curve, 0.01f, 1, "; in order along a curve"};
-  add_search(all, "million", million, million, 3, 16);
+  const auto add_million = [&](const std::string& name, const cloud& shape) {
+    const workload<cloud_problem> row(all, "nearest_neighbors/" + name, leading{million}, shape);
+  };
+  add_million("million", {});
+  add_million("million_clustered", {arrangement::plummer, 1, 1, "; a Plummer sphere"});
+  add_million("million_surface", {arrangement::sphere, 1, 1, "; on a sphere"});
+  add_million("million_outlier", {arrangement::outlier, 1, 1, "; an outlier in each set"});
+  add_million("million_copies", {arrangement::zeros, 1, 1, "; 2% at the origin"});
+  const workload<molecule_problem> molecules(all, "nearest_neighbors/molecules", leading{5000});
   add_search(all, "few", 64, 10 * million, 3, 16);
   add_search(all, "trajectory_3d", 100000, 100000, 3, 16, trajectory);
   add_search(all, "shuffled_3d", 100000, 100000, 3, 16,

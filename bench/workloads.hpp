@@ -15,6 +15,7 @@ void add_gaussian_mixture(suite& all);
 void add_pairwise_distance(suite& all);
 void add_pairwise_reduce(suite& all);
 void add_nearest_neighbors(suite& all);
+void add_radius_neighbors(suite& all);
 void add_gemm(suite& all);
 void add_gated_linear(suite& all);
 void add_triangle_update(suite& all);

@@ -57,6 +57,8 @@ constexpr figures table[] = {
     {"nearest_neighbors/d128", 696, "flashlib 0.4 (TF32)", 7465},
     {"nearest_neighbors/d768_clusters", 130, "", 0},
     {"nearest_neighbors/one_query", 1067, "", 0},
+    {"nearest_neighbors/million", 0, "CuPy's KDTree", 77480},
+    {"radius_neighbors/water", 73, "vesin 0.7", 5523},
     {"gated_linear/c128", 267, "torch.compile", 1295},
     {"gated_linear/c384", 294, "torch.compile", 1112},
     {"gated_linear/c100", 26, "eager PyTorch", 419},

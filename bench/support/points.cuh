@@ -21,6 +21,8 @@ enum class arrangement : std::uint8_t {
   mixture,         ///< Gaussian noise around centres that are drawn from a standard Gaussian
   outlier,         ///< a box, whose first point is 10^4 times as far out
   zeros,           ///< a box, in which one point in 50 is zero
+  plummer,         ///< a star cluster, whose core has radius `spread` and whose density falls as 1 / r^5
+  sphere,          ///< the surface of one of radius `spread`
   curve,           ///< Gaussian noise along a smooth curve, in order
   shuffled_curve,  ///< the same points in a random order
 };
@@ -56,6 +58,11 @@ struct cloud_coordinates {
         return point == 0 ? 1e4f * noise : noise;
       case arrangement::zeros:
         return choices.below(50, point) == 0 ? 0 : noise;
+      case arrangement::plummer:
+        return at_radius(1 / std::sqrt(std::pow(static_cast<double>(choices(point) >> 12) * 0x1p-52, -2. / 3) - 1),
+                         position);
+      case arrangement::sphere:
+        return at_radius(1, position);
       default:
         return on_curve(shape.kind == arrangement::curve ? point : shuffled(point), axis);
     }
@@ -74,6 +81,15 @@ struct cloud_coordinates {
 
   __host__ __device__ float blurred(double centre, index_t position) const {
     return static_cast<float>(centre + static_cast<double>(shape.spread) * gaussian(bits(position)));
+  }
+
+  /// In a random direction. Host and device may differ here, but far less than float's rounding.
+  __host__ __device__ float at_radius(double radius, index_t position) const {
+    double squares = 0;
+    for (index_t k = position - position % dimensions, end = k + dimensions; k < end; ++k) {
+      squares += static_cast<double>(gaussian(bits(k))) * gaussian(bits(k));
+    }
+    return static_cast<float>(shape.spread * radius * gaussian(bits(position)) / std::sqrt(squares));
   }
 
   /// Each axis follows a wave of parabolas between -1 and 1, for half a period to four periods.

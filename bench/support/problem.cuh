@@ -73,6 +73,9 @@ class problem {
   /// Comes before each of Heddle's runs, untimed. A problem that works in place restores its input here.
   virtual void prepare() const {}
 
+  /// Comes before each check. A problem whose outputs have no fixed places derives some that do here.
+  virtual void summarize() const {}
+
   struct errors {
     double overall;  ///< ||found - expected|| / ||expected||
     double worst;    ///< of |found - expected| / |expected|, or of |found| where that is 0
@@ -80,6 +83,7 @@ class problem {
 
   /// Over the samples, unless all should be zero. If `strict`, throws if one of them is wrong.
   std::optional<errors> verify(bool strict) const {
+    summarize();
     tally sums{strict};
     for (const output& each : outputs_) each.verify(sums);
     if (sums.expected == 0) return {};
@@ -112,6 +116,12 @@ class problem {
     outputs_.push_back({data, count * sizeof(T),
                         [data, expected = std::move(expected)](tally& sums) { compare(data, expected, sums); }});
     return data;
+  }
+
+  /// One that summarize() writes, and that does not count among the least bytes.
+  double* add_summary(index_t count, std::vector<expectation> expected) {
+    least_bytes_ -= count * index_t{sizeof(double)};
+    return add_output<double>(count, std::move(expected));
   }
 
   /// An output for which `reference(position)` gives an expectation.

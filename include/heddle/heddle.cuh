@@ -1,8 +1,8 @@
 #pragma once
 
 // Every call but those of <heddle/triangle_update.cuh>, which needs cuBLAS, of <heddle/csr_format.cuh>,
-// <heddle/scatter_add.cuh> and <heddle/nearest_neighbors_backward.cuh>, which are slow to compile, and of
-// <heddle/gaussian_mixture.cuh>, which is built on these.
+// <heddle/scatter_add.cuh>, <heddle/radius_neighbors.cuh> and <heddle/nearest_neighbors_backward.cuh>, which are slow
+// to compile, and of <heddle/gaussian_mixture.cuh>, which is built on these.
 
 #include <heddle/cholesky.cuh>
 #include <heddle/edge_softmax.cuh>

@@ -111,7 +111,7 @@ static detail::result_t<Options...> pairwise_reduce(const Executor& on, const P&
                 any_segments, any_precision, any_tile>(options...);
   context_t<Executor> call(on, "pairwise_reduce");
   const auto in = check_pairs(call, p, q, options...);
-  const segment_arguments sets(call, p, find_option<any_segments>(options...));
+  const segment_arguments sets(call, find_option<any_segments>(options...));
   const auto v = value_or(find_option<values<absent>>(options...), values<absent>{}).vectors;
   using V = std::decay_t<decltype(v)>;
   constexpr bool is_batched = rank_of<P> > 2;
@@ -187,7 +187,7 @@ static detail::result_t<Options...> nearest_neighbors(const Executor& on, const 
   allow_options<any_metric, where<absent>, exclude_self_t, any_segments, ranking, any_tile>(options...);
   context_t<Executor> call(on, "nearest_neighbors");
   const auto in = check_pairs(call, p, q, options...);
-  const segment_arguments sets(call, p, find_option<any_segments>(options...));
+  const segment_arguments sets(call, find_option<any_segments>(options...));
   static_assert(is_writable<D> && goes_with<value_t<D>, value_t<P>> && rank_of<D> == rank_of<P>,
                 "heddle::nearest_neighbors: distances must be a writable view of p's rank and type (or float, for 16 "
                 "bits)");
@@ -211,7 +211,7 @@ static detail::result_t<Options...> nearest_neighbors(const Executor& on, const 
       const auto filter = find_filter<P>(sets, ranges.get(), options...);
       const ranking order = value_or(find_option<ranking>(options...), ranking::least_first);
       with_forward_pairs<Options...>(call, in, [&](const auto& pairs) {
-        return run_nearest_neighbors<static_last_extent<P>>(call, pairs, as_rows<value_t<D>>(near),
+        return run_nearest_neighbors<static_last_extent<P>>(call, pairs, sets, as_rows<value_t<D>>(near),
                                                             as_rows<Index>(which), filter, order,
                                                             find_option<any_tile>(options...));
       });

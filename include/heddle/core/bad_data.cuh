@@ -24,6 +24,8 @@ enum class reporter : std::uint8_t {
   nearest_neighbors,
   pairwise_reduce,
   nearest_neighbors_backward,
+  radius_neighbors,
+  build_index,
   count  ///< of those above
 };
 
@@ -41,13 +43,31 @@ inline const char* name_of(reporter call) {
                                    "scatter_add",
                                    "nearest_neighbors",
                                    "pairwise_reduce",
-                                   "nearest_neighbors_backward"};
+                                   "nearest_neighbors_backward",
+                                   "radius_neighbors",
+                                   "build_index"};
   static_assert(std::size(names) == static_cast<std::size_t>(reporter::count), "every call needs its name");
   return names[static_cast<int>(call)];
 }
 
 /// The argument that holds it.
-enum class fault : std::uint8_t { none, index, repeat, rows, columns, offsets, component, point, covariance, segment };
+enum class fault : std::uint8_t {
+  none,
+  index,
+  repeat,
+  rows,
+  columns,
+  offsets,
+  component,
+  point,
+  covariance,
+  segment,
+  cell,
+  wraps,
+  images,
+  capacity,
+  offset_width
+};
 
 /// Where kernels and host loops report bad data. A report is one word, the call and the fault above the position, so
 /// that a plain store keeps it whole however many threads race; mapped host memory has no portable atomics.
@@ -99,6 +119,17 @@ inline status take_fault(std::uint64_t& record) {
                      " is singular or not finite: raise the regularization, or scale the points");
     case fault::segment:
       return failure(errc::bad_data, call, "the offsets of set ", at, " decrease or lie outside the points");
+    case fault::cell:
+      return failure(errc::bad_data, call, "the cell of set ", at,
+                     " needs edges that are 0, or finite and independent");
+    case fault::wraps:
+      return failure(errc::bad_data, call, "point ", at, " lies more than 2^29 cells from the origin");
+    case fault::images:
+      return failure(errc::bad_data, call, "the cutoff of row ", at, " spans more than 2^20 images of its cell");
+    case fault::capacity:
+      return failure(errc::bad_data, call, "there are ", at, " edges, which is more than the columns have room for");
+    case fault::offset_width:
+      return failure(errc::bad_data, call, "there are ", at, " edges, so the offsets need 64-bit integers");
     case fault::none:
       break;
   }

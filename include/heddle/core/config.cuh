@@ -19,6 +19,14 @@
 // last error, so the loader must not give it another module's copy.
 #define HEDDLE_PER_MODULE [[gnu::visibility("hidden")]]
 
+// Comes before a __host__ __device__ template that calls a caller's function, which need only exist on the side where
+// it is used.
+#ifdef __NVCC__
+#define HEDDLE_CALLS_EITHER_SIDE _Pragma("nv_exec_check_disable")
+#else
+#define HEDDLE_CALLS_EITHER_SIDE
+#endif
+
 // Host compilers warn about `#pragma unroll`, so __host__ __device__ code asks through these.
 #ifdef __CUDA_ARCH__
 #define HEDDLE_UNROLL _Pragma("unroll")

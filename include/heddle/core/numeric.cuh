@@ -59,6 +59,9 @@ template <class Real>
 inline constexpr Real infinity = std::numeric_limits<Real>::infinity();
 
 template <class Real>
+inline constexpr Real largest_finite = std::numeric_limits<Real>::max();
+
+template <class Real>
 inline constexpr Real not_a_number = std::numeric_limits<Real>::quiet_NaN();
 
 }  // namespace detail

@@ -39,6 +39,9 @@ class orthorhombic_box {
   /// Whether every side is positive.
   [[nodiscard]] bool is_valid() const { return is_valid_; }
 
+  /// The edge along an axis, or 0 if that does not repeat.
+  [[nodiscard]] double side(int axis) const { return sides_[axis]; }
+
   /// The shortest image of a difference along one axis.
   template <class Real>
   [[nodiscard]] HEDDLE_HOST_DEVICE Real nearest_image(Real along, int axis) const {
@@ -76,12 +79,12 @@ struct vector3 {
   [[nodiscard]] HEDDLE_HOST_DEVICE vector3 plus(const vector3& v, Real times = 1) const {
     return {x + times * v.x, y + times * v.y, z + times * v.z};
   }
-  [[nodiscard]] vector3 cross(const vector3& v) const {
+  [[nodiscard]] HEDDLE_HOST_DEVICE vector3 cross(const vector3& v) const {
     return {y * v.z - z * v.y, z * v.x - x * v.z, x * v.y - y * v.x};
   }
 
   template <class To>
-  [[nodiscard]] vector3<To> over(Real divisor) const {
+  [[nodiscard]] HEDDLE_HOST_DEVICE vector3<To> over(Real divisor) const {
     return {static_cast<To>(x / divisor), static_cast<To>(y / divisor), static_cast<To>(z / divisor)};
   }
 };
@@ -130,7 +133,7 @@ class triclinic_box {
   /// From its three edges, one in each row.
   explicit triclinic_box(const double (&edges)[3][3]) {
     vector base[4];
-    for (int i = 0; i < 3; ++i) base[i] = {edges[i][0], edges[i][1], edges[i][2]};
+    for (int i = 0; i < 3; ++i) edges_[i] = base[i] = {edges[i][0], edges[i][1], edges[i][2]};
     const double max_volume = std::sqrt(base[0].dot(base[0]) * base[1].dot(base[1]) * base[2].dot(base[2]));
     is_valid_ = std::fabs(base[0].dot(base[1].cross(base[2]))) > 1e-9 * max_volume;
     if (!is_valid_) return;
@@ -156,6 +159,9 @@ class triclinic_box {
 
   /// Whether the edges are finite and span a volume.
   [[nodiscard]] bool is_valid() const { return is_valid_; }
+
+  /// An edge as it was given, with members x, y and z.
+  [[nodiscard]] vector edge(int number) const { return edges_[number]; }
 
   /// The length of the shortest image of a difference.
   [[nodiscard]] HEDDLE_HOST_DEVICE float length(float x, float y, float z) const {
@@ -216,6 +222,7 @@ class triclinic_box {
 
   detail::lattice_moves<float> in_float_ = {};
   detail::lattice_moves<double> in_double_ = {};
+  vector edges_[3] = {};
   bool is_valid_;
 };
 

@@ -106,6 +106,15 @@ HEDDLE_DEVICE T all_sum(T value, lane_group group) {
   return value;
 }
 
+/// The least of the whole warp's integers, which is one instruction from sm_80.
+HEDDLE_DEVICE int all_min(int value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  return __reduce_min_sync(detail::all_lanes, value);
+#else
+  return all_reduce(value, [](int a, int b) { return detail::smaller(a, b); });
+#endif
+}
+
 /// The largest of the group's floats or doubles. As in fmax, a NaN counts only if all are NaN.
 template <class Real>
 HEDDLE_DEVICE Real all_max(Real value, lane_group group) {

@@ -92,6 +92,11 @@ class top_k {
     if (is_long() && !is_sorted_) sort();
   }
 
+  /// A long list's last() lags behind the offers. This brings it up to date once there have been enough to fill it.
+  HEDDLE_DEVICE void finish_if_full() {
+    if (is_long() && used_ >= count_) finish();
+  }
+
   /// Calls visit(place, item) for each place of the list, in one of the group's lanes.
   template <class Visit>
   HEDDLE_DEVICE void for_each(const Visit& visit) const {

@@ -10,6 +10,11 @@
 
 namespace heddle::detail {
 
+/// Whether call_cub would run what it is given.
+static inline bool can_call_cub(const gpu_context& call) {
+  return call.stream() != cudaStreamPerThread || cudaPeekAtLastError() == cudaSuccess;
+}
+
 /// CUB clears its thread's last error and returns it as its own. While one of the caller's is pending, it therefore
 /// runs on another thread.
 template <class Enqueue>
@@ -17,7 +22,7 @@ static void call_cub(gpu_context& call, Enqueue enqueue) {
   if (!call.ok()) return;
   if (cudaPeekAtLastError() == cudaSuccess) {
     call.check(enqueue());
-  } else if (call.stream() == cudaStreamPerThread) {
+  } else if (!can_call_cub(call)) {
     call.fail(errc::cuda_failure, "cannot sort on a per-thread stream while an earlier CUDA error is pending");
   } else {
     CUcontext context = nullptr;
@@ -27,6 +32,19 @@ static void call_cub(gpu_context& call, Enqueue enqueue) {
       if (call.ok()) call.check(enqueue());
     }).join();
   }
+}
+
+/// The most scratch that sort_pairs takes.
+template <class Key, class Value>
+static index_t sort_workspace_bytes(gpu_context& call, index_t count) {
+  cub::DoubleBuffer<Key> keys;
+  cub::DoubleBuffer<Value> values;
+  std::size_t bytes = 0;
+  call_cub(call, [&] {
+    return cub::DeviceRadixSort::SortPairs(nullptr, bytes, keys, values, static_cast<Value>(count), 0,
+                                           int{sizeof(Key)} * 8, call.stream());
+  });
+  return static_cast<index_t>(bytes);
 }
 
 /// A stable sort by keys of at most `max_key`. Each array has room for twice `count`; returns where the result lies.

@@ -61,8 +61,9 @@ bool run_pairwise_reduce(cpu_context& /*call*/, const Pairs& pairs, const Proble
 }
 
 template <index_t Dimensions, class Pairs, class D, class Index, class Filter, class Tile>
-bool run_nearest_neighbors(cpu_context& /*call*/, const Pairs& pairs, const row_set<D>& distances,
-                           const row_set<Index>& indices, const Filter& filter, ranking order, Tile /*tile*/) {
+bool run_nearest_neighbors(cpu_context& /*call*/, const Pairs& pairs, const segment_arguments& /*sets*/,
+                           const row_set<D>& distances, const row_set<Index>& indices, const Filter& filter,
+                           ranking order, Tile /*tile*/) {
   using real = typename Pairs::real;
   const real sign = order == largest ? -1 : 1;
   std::array<std::pair<real, index_t>, max_neighbors + 1> list;

@@ -3,13 +3,12 @@
 #include <heddle/core/callable.cuh>
 #include <heddle/core/options.cuh>
 #include <heddle/core/view.cuh>
+#include <heddle/detail/common/point_sets.cuh>
 #include <heddle/functors/pairs.cuh>
 
 // The options `where`, `exclude_self` and `segments`, as one test of a pair.
 
 namespace heddle::detail {
-
-using any_segments = segments<absent, absent>;
 
 struct alignas(packet_bytes) column_range {
   index_t first = 0, end = 0;

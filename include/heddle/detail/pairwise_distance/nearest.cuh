@@ -1,6 +1,7 @@
 #pragma once
 
 #include <heddle/detail/pairwise_distance/bands.cuh>
+#include <heddle/detail/pairwise_distance/nearest_index.cuh>
 #include <heddle/detail/pairwise_distance/nearest_tiles.cuh>
 #include <heddle/detail/pairwise_distance/screen_and_refine.cuh>
 
@@ -47,15 +48,21 @@ static void nearest_by_pairs(gpu_context& call, const Pairs& pairs, const pair_c
 
 /// Returns false, with nothing written, if the metric is `cosine` itself and should take its copies of the points.
 template <index_t Dimensions, class Pairs, class D, class Index, class Filter, class Tile>
-static bool run_nearest_neighbors(gpu_context& call, const Pairs& pairs, const row_set<D>& distances,
-                                  const row_set<Index>& indices, const Filter& filter, ranking order,
-                                  [[maybe_unused]] Tile choice) {
+static bool run_nearest_neighbors(gpu_context& call, const Pairs& pairs, [[maybe_unused]] const segment_arguments& sets,
+                                  const row_set<D>& distances, const row_set<Index>& indices, const Filter& filter,
+                                  ranking order, [[maybe_unused]] Tile choice) {
   using real = typename Pairs::real;
   const pair_costs costs(call.device(), pairs);
   const neighbor_lists<real, D, Index> lists{distances, indices, static_cast<real>(order == largest ? -1 : 1), costs.n};
   if constexpr (std::is_same_v<typename Pairs::metric_type, cosine>) {
     return try_nearest_in_bands<Dimensions>(call, pairs, costs, distance_method::thin, filter, lists);
   } else {
+    if constexpr (may_use_index<Dimensions, Pairs>) {
+      if (order != largest && costs.suits_index(lists.count(), filter.sets) &&
+          try_nearest_in_index(call, pairs, sets, costs, filter, lists)) {
+        return true;
+      }
+    }
     const bool fits_tiles = lists.count() <= warp_size;
     bool takes_tiles = fits_tiles;
     if constexpr (is_absent<Tile>) {

@@ -117,19 +117,24 @@ static __global__ void __launch_bounds__(selection_threads, min_blocks_per_sm(So
   }
 }
 
+/// Blocks with the shared memory that their warps' lists of type Top need.
+template <class Top>
+grid selection_grid(const lane_jobs& jobs, int count) {
+  constexpr std::size_t max_bytes = 32768;
+  const std::size_t warp_bytes = Top::buffer_size(count) * sizeof(typename Top::item);
+  int threads = selection_threads;
+  while (threads / warp_size * warp_bytes > max_bytes) threads /= 2;
+  return {jobs.blocks(threads), threads, threads / warp_size * warp_bytes};
+}
+
 /// `lanes` is the size of group that suits the source; a list may need more.
 template <class Source, class Real, class D, class Index>
 static void select_neighbors(gpu_context& call, const Source& source, const neighbor_lists<Real, D, Index>& lists,
                              const strip_plan& plan, index_t lanes, index_t max_blocks = grid::max_blocks) {
-  using top = warp::top_k<Real, typename Source::index>;
-  constexpr std::size_t max_bytes = 32768;
   const lane_jobs jobs{plan.jobs, lanes_for(larger<index_t>(lanes, lists.count()))};
-  const std::size_t warp_bytes = top::buffer_size(lists.count()) * sizeof(typename top::item);
-  int threads = selection_threads;
-  while (threads / warp_size * warp_bytes > max_bytes) threads /= 2;
-  call.launch(select_kernel<Source, Real, D, Index>,
-              dependent(call, {smaller(jobs.blocks(threads), max_blocks), threads, threads / warp_size * warp_bytes}),
-              source, lists, plan, jobs);
+  grid size = selection_grid<warp::top_k<Real, typename Source::index>>(jobs, lists.count());
+  size.blocks = smaller(size.blocks, max_blocks);
+  call.launch(select_kernel<Source, Real, D, Index>, dependent(call, size), source, lists, plan, jobs);
 }
 
 /// The lists of a row's spans.

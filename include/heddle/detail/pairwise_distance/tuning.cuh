@@ -167,6 +167,23 @@ class pair_costs {
                                                                                   : best_direct();
   }
 
+  /// Whether a spatial index finds `count` neighbours faster than all pairs do. The host cannot see the sizes of
+  /// segments, so it allows for one that has an eighth of the points.
+  [[nodiscard]] bool suits_index(index_t count, index_t segments) const {
+    if (dimensions < 1 || dimensions > 3 || m == 0) return false;
+    const auto sorting = [&](index_t points) { return 70 + real(sets * points) / 5000; };
+    const double searching = of_instructions(real(sets * n) * 32 * (700 + 50 * real(count))) / multiprocessors;
+    const double for_lists = of_instructions(real(sets * n) * 1000 * real(count)) / multiprocessors;
+    const double usual =
+        count <= warp_size ? smaller(tiles(/*walks_rows=*/true, segments), by_pairs(segments)) : by_pairs(segments);
+    const double direct =
+        segments > 1 ? larger(usual, tiles(/*walks_rows=*/true) / 64) : smaller(usual, for_neighbors(best_direct()));
+    return 10 * launch + sorting(m) + (sorts_queries() ? sorting(n) : 0) + searching < direct + for_lists;
+  }
+
+  /// Whether queries gain more from the cache in the index's order than it costs to sort them.
+  [[nodiscard]] bool sorts_queries() const { return sets * n >= index_t{1} << 17 && m >= 1 << 13; }
+
   /// Whether the cosine is better taken straight from the points than from their copies at length 1.
   [[nodiscard]] bool suits_plain_cosine(const pair_costs& of_copies) const {
     return m > 0 && 1.3 * thin() < 2 * launch + of_copying(4) + of_copies.of(of_copies.best()) &&

@@ -1,0 +1,181 @@
+#pragma once
+
+#include <heddle/detail/common/point_sets.cuh>
+#include <heddle/detail/common/steps.cuh>
+#include <heddle/functors/spatial_index.cuh>
+#include <heddle/warp/all_reduce.cuh>
+
+// The first step of building an index: each set's cell, and the cube that its curve fills.
+
+namespace heddle::detail {
+
+/// The edges of each set's cell: from the host, or from a view if there is one.
+template <class Real>
+struct cell_source {
+  lattice::vector edges[3] = {};
+  matrix_set<const Real> view = {};
+
+  /// Returns false if the edges that repeat are not finite and independent.
+  HEDDLE_HOST_DEVICE bool make(index_t set, lattice& cell) const {
+    using vector = lattice::vector;
+    vector base[3];
+    HEDDLE_UNROLL
+    for (int k = 0; k < 3; ++k) {
+      const auto at = [&](int axis) -> double {
+        return larger(k, axis) < view.first.rows ? view[view.batch.size > 1 ? set : 0](k, axis) : 0;
+      };
+      base[k] = cell.edges[k] = view.first.data != nullptr ? vector{at(0), at(1), at(2)} : edges[k];
+      cell.duals[k] = {};
+    }
+    if (!cell.repeats()) return true;
+    // An edge that does not repeat is replaced by one at right angles to the others.
+    const auto is_zero = [](const vector& v) { return v.dot(v) == 0; };
+    HEDDLE_UNROLL
+    for (int k = 0; k < 3; ++k) {
+      if (!is_zero(base[k])) continue;
+      const vector one = is_zero(base[(k + 1) % 3]) ? base[(k + 2) % 3] : base[(k + 1) % 3];
+      const vector axis = std::fabs(one.x) < std::fabs(one.y) ? vector{1, 0, 0} : vector{0, 1, 0};
+      base[k] = one.cross(is_zero(base[(k + 1) % 3]) || is_zero(base[(k + 2) % 3]) ? axis : base[(k + 2) % 3]);
+    }
+    const double volume = base[0].dot(base[1].cross(base[2]));
+    const double max_volume = std::sqrt(base[0].dot(base[0]) * base[1].dot(base[1]) * base[2].dot(base[2]));
+    if (!(std::fabs(volume) > 1e-9 * max_volume)) {
+      cell = {};
+      return false;
+    }
+    HEDDLE_UNROLL
+    for (int k = 0; k < 3; ++k) {
+      if (!is_zero(cell.edges[k])) cell.duals[k] = base[(k + 1) % 3].cross(base[(k + 2) % 3]).over<double>(volume);
+    }
+    return true;
+  }
+};
+
+/// A box around some sampled points.
+template <class Real>
+struct sample_box {
+  Real low[3] = {infinity<Real>, infinity<Real>, infinity<Real>};
+  Real high[3] = {-infinity<Real>, -infinity<Real>, -infinity<Real>};
+
+  static HEDDLE_HOST_DEVICE sample_box around_both(sample_box a, const sample_box& b) {
+    HEDDLE_UNROLL
+    for (int k = 0; k < 3; ++k) {
+      a.low[k] = std::fmin(a.low[k], b.low[k]);
+      a.high[k] = std::fmax(a.high[k], b.high[k]);
+    }
+    return a;
+  }
+
+  static HEDDLE_HOST_DEVICE sample_box within_both(sample_box a, const sample_box& b) {
+    HEDDLE_UNROLL
+    for (int k = 0; k < 3; ++k) {
+      a.low[k] = std::fmax(a.low[k], b.low[k]);
+      a.high[k] = std::fmin(a.high[k], b.high[k]);
+    }
+    return a;
+  }
+};
+
+/// The curve's cube goes around what four samples of a set have in common, so that a few outliers cannot stretch it.
+/// The samples grow with the set, which keeps the points that are left outside few.
+template <class T>
+struct describe_set {
+  using real = accumulator_t<T>;
+  using box = sample_box<real>;
+  static constexpr int lanes_in_sample = 8;
+
+  spatial_points<T> points;
+  cell_source<real> cells;
+  fault_sink faults;
+  indexed_set* sets;
+
+  /// A set with broken offsets or a broken cell has no points.
+  [[nodiscard]] HEDDLE_HOST_DEVICE indexed_set start(index_t number) const {
+    indexed_set set{};
+    if (!points.sets.is_valid(number)) {
+      faults.report(fault::segment, number);
+    } else if (!cells.make(number, set.cell)) {
+      faults.report(fault::cell, number);
+    } else {
+      set.places = {static_cast<int>(points.sets[number]), static_cast<int>(points.sets[number + 1])};
+    }
+    return set;
+  }
+
+  /// One of 32 shares of the samples. Steps of the golden ratio avoid the periods of a grid of points.
+  [[nodiscard]] HEDDLE_HOST_DEVICE box sample(const indexed_set& set, int lane) const {
+    constexpr int at_once = 8;
+    const std::uint64_t size = set.places.end - set.places.first;
+    const auto count =
+        static_cast<int>(smaller<std::uint64_t>(ceil_div<std::uint64_t>(size, warp_size), 16 + size / 65536));
+    box result;
+    HEDDLE_NO_UNROLL
+    for (int first = 0; first < count; first += at_once) {
+      box some[at_once];
+      HEDDLE_UNROLL
+      for (int n = 0; n < at_once; ++n) {
+        const auto turn = static_cast<std::uint32_t>((first + n) * warp_size + lane) * 0x9e3779b9U;
+        points.load(set.places.first + static_cast<index_t>(turn * size >> 32), some[n].low);
+      }
+      HEDDLE_UNROLL
+      for (box& each : some) {
+        cell_shift wraps;
+        set.cell.wrap(each.low, wraps);
+        HEDDLE_UNROLL
+        for (int k = 0; k < 3; ++k) each.high[k] = each.low[k] += 0 * each.low[k];  // infinity becomes NaN
+        result = box::around_both(result, each);
+      }
+    }
+    return result;
+  }
+
+  HEDDLE_HOST_DEVICE void finish(index_t number, indexed_set& set, const box& bulk) const {
+    constexpr double margin = 4;
+    double side = 0;
+    HEDDLE_UNROLL
+    for (int k = 0; k < 3; ++k) {
+      set.centre[k] = bulk.low[k] / 2. + bulk.high[k] / 2.;
+      side = std::fmax(side, static_cast<double>(bulk.high[k]) - bulk.low[k]);
+    }
+    set.inverse_side = 1 / (margin * side);
+    sets[number] = set;
+  }
+};
+
+template <class Step>
+static __global__ void __launch_bounds__(step_threads) describe_sets_kernel(const __grid_constant__ Step step) {
+  using box = typename Step::box;
+  wait_for_previous_kernel();
+  launch_dependents();
+  const index_t number = (index_t{blockIdx.x} * step_threads + thread_id()) / warp_size;
+  if (number >= step.points.sets.sets) return;
+  indexed_set set = step.start(number);
+  const auto around = [](const box& a, const box& b) { return box::around_both(a, b); };
+  const auto within = [](const box& a, const box& b) { return box::within_both(a, b); };
+  const box sample = warp::all_reduce<Step::lanes_in_sample>(step.sample(set, lane_id()), around);
+  const box bulk = warp::all_reduce(sample, within, Step::lanes_in_sample);
+  if (lane_id() == 0) step.finish(number, set, bulk);
+}
+
+template <class T>
+static void describe_sets(gpu_context& call, const describe_set<T>& step) {
+  const index_t blocks = ceil_div<index_t>(step.points.sets.sets * warp_size, step_threads);
+  call.launch(describe_sets_kernel<describe_set<T>>, dependent(call, {blocks, step_threads}), step);
+}
+
+template <class T>
+void describe_sets(cpu_context& call, const describe_set<T>& step) {
+  using box = typename describe_set<T>::box;
+  for_each_index(call, step.points.sets.sets, [&](index_t number) {
+    indexed_set set = step.start(number);
+    box bulk;
+    for (int first = 0; first < warp_size; first += step.lanes_in_sample) {
+      box sample;
+      for (int n = 0; n < step.lanes_in_sample; ++n) sample = box::around_both(sample, step.sample(set, first + n));
+      bulk = first == 0 ? sample : box::within_both(bulk, sample);
+    }
+    step.finish(number, set, bulk);
+  });
+}
+
+}  // namespace heddle::detail

@@ -1,0 +1,227 @@
+#pragma once
+
+#include <heddle/thread/neighbors.cuh>
+#include <heddle/warp/all_reduce.cuh>
+
+namespace heddle::warp {
+
+/// Finds the neighbours within a cutoff of 32 queries at once. All 32 lanes call, each with a query and a cutoff of its
+/// own; a lane with nothing to do passes a new query. Each warp needs its own `storage` in shared memory. No barrier
+/// beyond the warp.
+///
+/// The lanes walk the index together, and each tests the points that are near any of them. So the search is fastest
+/// for queries that lie close together, such as adjacent places of the index.
+template <class Real>
+class radius_search {
+  using tree_type = detail::index_tree<Real>;
+  using point = detail::indexed_point<Real>;
+  static constexpr int ring = 2 * detail::warp_size;
+
+ public:
+  static constexpr int batch_size = 16;
+
+  struct storage {
+    point points[ring];
+    int places[ring];
+  };
+
+  /// Up to batch_size candidates from one periodic image, the same in all lanes.
+  class batch {
+   public:
+    /// All 32 lanes call. Each gets visit(neighbor) for those that are its neighbours.
+    template <class Visit>
+    HEDDLE_DEVICE void for_each(const Visit& visit) const {
+      constexpr int at_once = 4;  // loads that go ahead of what visit() may store
+#pragma unroll
+      for (int first = 0; first < batch_size; first += at_once) {
+        neighbor<Real> found[at_once];
+#pragma unroll
+        for (int n = 0; n < at_once; ++n) {
+          const int slot = search_.first_ + first + n;
+          found[n] = image_.pair(search_.position_, point(search_.shared_.points[slot]), search_.shared_.places[slot]);
+        }
+#pragma unroll
+        for (const neighbor<Real>& each : found) {
+          if (each.squared_distance <= search_.bound_) visit(each);
+        }
+        __syncwarp();
+      }
+    }
+
+    [[nodiscard]] HEDDLE_DEVICE const cell_shift& image() const { return image_.shift; }
+
+    /// Whether the next batch, if any, is of another image or set.
+    [[nodiscard]] HEDDLE_DEVICE bool ends_image() const { return ends_image_; }
+
+    /// What for_each gave a query for a place in this image, so that a list need only keep places.
+    [[nodiscard]] HEDDLE_DEVICE neighbor<Real> recall(const spatial_query<Real>& query, int place) const {
+      return image_.pair(query.position, image_.moved(search_.tree_.points[place]), place);
+    }
+
+   private:
+    friend radius_search;
+    HEDDLE_DEVICE batch(const radius_search& search, const detail::periodic_image<Real>& image, bool ends_image)
+        : search_(search), image_(image), ends_image_(ends_image) {}
+
+    const radius_search& search_;
+    const detail::periodic_image<Real>& image_;
+    bool ends_image_;
+  };
+
+  /// Calls take(batch) in all 32 lanes together, until each has had its neighbours, in the order of radius_neighbors.
+  /// Returns false in a lane whose cutoff spans over `max_images`, which gets none.
+  template <class Take>
+  static HEDDLE_DEVICE bool run(storage& shared, const spatial_index<Real>& index, const spatial_query<Real>& query,
+                                Real cutoff, const Take& take) {
+    const Real bound = detail::squared_cutoff(cutoff);
+    bool waits = detail::can_have_neighbors(query, cutoff);
+    bool is_within_limit = true;
+#pragma unroll 1
+    for (unsigned left = 0; (left = __ballot_sync(detail::all_lanes, int{waits})) != 0;) {
+      const int number = permute(query.set, __ffs(static_cast<int>(left)) - 1);
+      const detail::indexed_set& set = index.tree().sets[number];
+      bool takes_part = waits && query.set == number;
+      waits = waits && !takes_part;
+      detail::image_range images;
+      if (takes_part) takes_part = is_within_limit = images.cover(set.cell, query.position, cutoff);
+      if (set.places.first >= set.places.end) continue;
+      radius_search search(shared, index.tree(), set.places, query.position, takes_part ? bound : -1);
+      images = set.cell.repeats() ? of_all_lanes(images) : detail::image_range{{}, {}};
+#pragma unroll 1
+      for (cell_shift shift = images.low; images.holds(shift); images.advance(shift)) {
+        search.walk(detail::periodic_image<Real>(set.cell, shift), take);
+      }
+    }
+    return is_within_limit;
+  }
+
+ private:
+  HEDDLE_DEVICE radius_search(storage& shared, const tree_type& tree, detail::place_range places,
+                              const Real (&position)[3], Real bound)
+      : shared_(shared),
+        tree_(tree),
+        places_(places),
+        position_(position),
+        bound_(bound),
+        widest_(greatest(bound)),
+        top_(tree.height_over(places)) {
+#pragma unroll
+    for (int k = 0; k < 3; ++k) {
+      low_[k] = -greatest(bound >= 0 ? -position[k] : -detail::infinity<Real>);
+      high_[k] = greatest(bound >= 0 ? position[k] : -detail::infinity<Real>);
+    }
+    const Real diagonal[] = {high_[0] - low_[0], high_[1] - low_[1], high_[2] - low_[2]};
+    is_compact_ = detail::every_lane(bound < 0 || detail::sum_of_squares(diagonal) <= 16 * bound);
+  }
+
+  static HEDDLE_DEVICE Real greatest(Real own) {
+#pragma unroll
+    for (int bit = detail::warp_size / 2; bit > 0; bit /= 2)
+      own = std::fmax(own, __shfl_xor_sync(detail::all_lanes, own, bit));
+    return own;
+  }
+
+  static HEDDLE_DEVICE detail::image_range of_all_lanes(detail::image_range own) {
+#pragma unroll
+    for (int k = 0; k < 3; ++k) {
+      own.low[k] = all_min(own.low[k]);
+      own.high[k] = ~all_min(~own.high[k]);
+    }
+    return own;
+  }
+
+  /// A vote for each of 32 sibling nodes that comes near the box of the queries.
+  [[nodiscard]] HEDDLE_DEVICE unsigned near_nodes(const detail::periodic_image<Real>& image, int height,
+                                                  int first) const {
+    bool is_near = tree_.covers_any(height, first + detail::lane_id(), places_);
+    if (is_near) {
+      const detail::bounding_box<Real> box = tree_.box(height, first + detail::lane_id());
+      is_near = image.gap(low_, high_, box.low, box.high) <= widest_;
+    }
+    return __ballot_sync(detail::all_lanes, int{is_near});
+  }
+
+  /// Depth first. Lane h keeps the votes that are left at height h.
+  template <class Take>
+  HEDDLE_DEVICE void walk(const detail::periodic_image<Real>& image, const Take& take) {
+    int height = top_;
+    int first = places_.first >> tree_type::bits * height & -tree_type::fan_out;
+    unsigned votes = near_nodes(image, height, first);
+    unsigned saved = 0;
+    // One place calls take(), since it is inlined.
+#pragma unroll 1
+    do {
+#pragma unroll 1
+      while (staged_ <= batch_size && (votes != 0 || height < top_)) {
+        if (votes == 0) {
+          votes = permute(saved, ++height);
+          first = first >> tree_type::bits & -tree_type::fan_out;
+          continue;
+        }
+        const int node = first + __ffs(static_cast<int>(votes)) - 1;
+        votes &= votes - 1;
+        // Where the curve jumps, the box of the queries is far larger than their surroundings.
+        if (height > 1 || !is_compact_) {
+          const detail::bounding_box<Real> box = tree_.box(height, node);
+          if (!detail::any_lane(image.gap(position_, position_, box.low, box.high) <= bound_)) continue;
+        }
+        if (height == 1) {
+          stage(image, node * tree_type::fan_out + detail::lane_id());
+        } else {
+          if (detail::lane_id() == height) saved = votes;
+          first = node * tree_type::fan_out;
+          votes = near_nodes(image, --height, first);
+        }
+      }
+      if (staged_ == 0) return;
+      if (staged_ <= detail::lane_id() && detail::lane_id() < batch_size) {
+        shared_.points[first_ + detail::lane_id()] = {{detail::not_a_number<Real>, 0, 0}, 0};
+      }
+      __syncwarp();
+      take(batch(*this, image, staged_ <= batch_size));
+      __syncwarp();
+      first_ = (first_ + batch_size) % ring;
+      staged_ = detail::larger(staged_ - batch_size, 0);
+    } while (staged_ > 0);
+  }
+
+  /// Each lane takes a point of a leaf, and keeps it if it comes near the box of the queries.
+  HEDDLE_DEVICE void stage(const detail::periodic_image<Real>& image, int place) {
+    const point own = image.moved(point(tree_.points[detail::smaller(place, places_.end - 1)]));
+    const Real gap = image.gap(low_, high_, own);
+    const bool is_near = (int{gap <= widest_} & int{places_.first <= place} & int{place < places_.end}) != 0;
+    const unsigned votes = __ballot_sync(detail::all_lanes, int{is_near});
+    const unsigned slot = (first_ + staged_ + __popc(votes & ((1U << detail::lane_id()) - 1))) % unsigned{ring};
+    if (is_near) {
+      shared_.points[slot] = own;
+      shared_.places[slot] = place;
+    }
+    staged_ += __popc(votes);
+  }
+
+  storage& shared_;
+  const tree_type& tree_;
+  detail::place_range places_;
+  const Real (&position_)[3];
+  Real bound_, widest_;
+  Real low_[3] = {}, high_[3] = {};
+  int top_;
+  bool is_compact_ = false;  ///< whether the box of the queries is within a few cutoffs of each
+  unsigned first_ = 0;       ///< of the ring's next batch
+  int staged_ = 0;
+};
+
+/// Calls visit(neighbor) in each lane for each image of a point that lies at most `cutoff` from its query. It is
+/// radius_search::run, for a caller that has no use for batches. visit() may not wait for other lanes.
+///
+///     __shared__ radius_search<float>::storage shared[warps];
+///     float density = 0;
+///     for_each_neighbor(shared[warp], index, index.query_at(place), 5.F,
+///                       [&](const neighbor<float>& near) { density += expf(-near.squared_distance); });
+template <class Real, class Visit>
+HEDDLE_DEVICE bool for_each_neighbor(typename radius_search<Real>::storage& shared, const spatial_index<Real>& index,
+                                     const spatial_query<Real>& query, accumulator_t<Real> cutoff, const Visit& visit) {
+  return radius_search<Real>::run(shared, index, query, cutoff, [&](const auto& batch) { batch.for_each(visit); });
+}
+
+}  // namespace heddle::warp
