@@ -26,6 +26,7 @@ enum class reporter : std::uint8_t {
   nearest_neighbors_backward,
   radius_neighbors,
   build_index,
+  batch_offsets,
   count  ///< of those above
 };
 
@@ -45,7 +46,8 @@ inline const char* name_of(reporter call) {
                                    "pairwise_reduce",
                                    "nearest_neighbors_backward",
                                    "radius_neighbors",
-                                   "build_index"};
+                                   "build_index",
+                                   "batch_offsets"};
   static_assert(std::size(names) == static_cast<std::size_t>(reporter::count), "every call needs its name");
   return names[static_cast<int>(call)];
 }
@@ -66,7 +68,8 @@ enum class fault : std::uint8_t {
   wraps,
   images,
   capacity,
-  offset_width
+  offset_width,
+  batch
 };
 
 /// Where kernels and host loops report bad data. A report is one word, the call and the fault above the position, so
@@ -130,6 +133,9 @@ inline status take_fault(std::uint64_t& record) {
       return failure(errc::bad_data, call, "there are ", at, " edges, which is more than the columns have room for");
     case fault::offset_width:
       return failure(errc::bad_data, call, "there are ", at, " edges, so the offsets need 64-bit integers");
+    case fault::batch:
+      return failure(errc::bad_data, call, "batch must be sorted, and count its sets from 0, but batch[", at,
+                     "] is out of order or out of range");
     case fault::none:
       break;
   }

@@ -21,6 +21,7 @@ from ._mixture import (
 )
 from ._softmax import log_softmax, logsumexp, softmax
 from ._sparse import gcn_aggregate, sddmm, spmm, spmm_extreme
+from ._spatial_graphs import knn_graph, radius_graph
 from ._swap import swap_triangle_updates
 from ._triangle_update import triangle_update
 
@@ -42,6 +43,7 @@ __all__ = [
     "gcn_aggregate",
     "get_include",
     "invert_permutation",
+    "knn_graph",
     "log_softmax",
     "logsumexp",
     "mixture_em_step",
@@ -55,6 +57,7 @@ __all__ = [
     "pairwise_distance",
     "pairwise_gaussian",
     "pairwise_logsumexp",
+    "radius_graph",
     "scatter_add",
     "sddmm",
     "softmax",

@@ -44,13 +44,27 @@ class Graph:
 
         if max(self.num_sources, self.num_targets, edge_index.shape[1]) < _INT32_MAX:
             edge_index = edge_index.clamp(-1, _INT32_MAX).int()  # a bad node must stay bad, and not wrap around
-        self.offsets, self.columns, order = coo_to_csr(edge_index[1], edge_index[0], self.num_targets)
-        t_offsets, t_columns, t_order = csr_transpose(self.offsets, self.columns, self.num_sources)
-        self.transpose = (t_offsets, t_columns, t_order.long())
-        self.in_degrees, self.out_degrees = self.offsets.diff().float(), t_offsets.diff().float()
+        offsets, columns, order = coo_to_csr(edge_index[1], edge_index[0], self.num_targets)
+        self._take_pattern(offsets, columns)
         order = order.long()
         # To the pattern's order of edges and back, or nothing if that is edge_index's.
         self._orders: tuple[Tensor, ...] = (order, invert_permutation(order))
+
+    @classmethod
+    def _of_sorted(cls, edge_index: Tensor, offsets: Tensor) -> "Graph":
+        """From valid edges in order of target, and where each target's begin."""
+        graph = cls.__new__(cls)
+        graph.edge_index, graph._orders, graph.is_bipartite = edge_index, (), False
+        graph.num_sources = graph.num_targets = offsets.numel() - 1
+        dtype = torch.int32 if max(graph.num_targets, edge_index.shape[1]) < _INT32_MAX else torch.int64
+        graph._take_pattern(offsets.to(dtype), edge_index[0].to(dtype))
+        return graph
+
+    def _take_pattern(self, offsets: Tensor, columns: Tensor) -> None:
+        self.offsets, self.columns = offsets, columns
+        t_offsets, t_columns, t_order = csr_transpose(offsets, columns, self.num_sources)
+        self.transpose = (t_offsets, t_columns, t_order.long())
+        self.in_degrees, self.out_degrees = offsets.diff().float(), t_offsets.diff().float()
 
     @property
     def num_edges(self) -> int:
