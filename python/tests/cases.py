@@ -339,6 +339,39 @@ DISTANCES = {
 }
 
 
+def smooth_term(displacements):
+    """It is 0 at the cutoff of 2, so that it does not matter on which side a pair falls."""
+    return (1 - displacements.square().sum(-1, keepdim=True) / 4).clamp(min=0) ** 3 * (1 + displacements)
+
+
+def sums_over_edges(x, cell, batch=None):
+    edge_index, displacements, _ = heddle.radius_graph(x, 2, batch, cell=cell, max_edges=2000, geometry=True)
+    return heddle.scatter_add(smooth_term(displacements), edge_index[1], 0, len(x), skip_negative=True)
+
+
+def sums_over_images(x, cell):
+    shifts = torch.cartesian_prod(*[torch.arange(-5, 6)] * 2).to(x.dtype)
+    return smooth_term(x[None, :, None] - x[:, None, None] + shifts @ cell).sum((1, 2)) - 1
+
+
+def square_cells(*sets):
+    return 2 * torch.eye(2) + torch.rand(*sets, 2, 2, dtype=torch.float64) / 4
+
+
+SPATIAL = {
+    "radius_graph": Case(
+        lambda: (normal(5, 2).tanh(), square_cells()), sums_over_edges, sums_over_images, (0, 1), has_batches=False
+    ),
+    "radius_graph_of_sets": Case(
+        lambda: (normal(5, 2).tanh(), square_cells(3), torch.tensor([0, 0, 2, 2, 2])),
+        sums_over_edges,
+        lambda x, cells, _: torch.cat([sums_over_images(x[:2], cells[0]), sums_over_images(x[2:], cells[2])]),
+        (0, 1),
+        has_batches=False,
+    ),
+}
+
+
 def gated_layer(ours, theirs, activation, **options):
     """Each of `ours` and `theirs` makes a norm from gamma and beta."""
 
@@ -405,5 +438,5 @@ LAYERS = {
     ),
 }
 
-CASES = GATHER | SOFTMAX | SPARSE | CHOLESKY | MIXTURE | DISTANCES | LAYERS
+CASES = GATHER | SOFTMAX | SPARSE | CHOLESKY | MIXTURE | DISTANCES | SPATIAL | LAYERS
 DIFFERENTIABLE = [name for name, case in CASES.items() if case.differentiable]

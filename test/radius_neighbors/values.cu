@@ -197,6 +197,28 @@ HEDDLE_TEST("radius_neighbors in many dimensions gives ascending columns", "[rad
   }
 }
 
+HEDDLE_GPU_TEST("many rows get the same columns from one search as from two", "[radius_neighbors]") {
+  // The dense core has more edges than the first search keeps, and the rest has fewer.
+  constexpr index_t count = 80001;
+  trial t(on);
+  const tensor even = t.uniform({count, 3});
+  const auto p = t.input<float, 2>("p", tabulate(even.extents, [&](index_t at) { return even[at] / (at < 9000 ? 12 : 1); }));
+  const auto offsets = t.output<int, 1>("offsets", {count + 1});
+  heddle::radius_neighbors(on, p, p, 0.03, heddle::csr{offsets, heddle::not_wanted}, heddle::half_list);
+  const auto edges = static_cast<index_t>(t.result(offsets)[count]);
+  const auto of_two = t.output<int, 1>("of two", {edges});
+  heddle::radius_neighbors(on, p, p, 0.03, heddle::csr{offsets, of_two}, heddle::half_list, heddle::keep_offsets);
+  const tensor expected = t.result(of_two);
+  const auto of_one = t.output<int, 1>("of one", {edges});
+  heddle::radius_neighbors(on, p, p, 0.03, heddle::csr{offsets, of_one}, heddle::half_list);
+  CHECK(t.matches(of_one, expected, exactly));
+
+  const auto part = t.output<int, 1>("part", {edges - 9999});
+  const auto overflow = [&] { heddle::radius_neighbors(on, p, p, 0.03, heddle::csr{offsets, part}, heddle::half_list); };
+  CHECK(reports_bad_data(on, overflow, {"room"}));
+  CHECK(t.matches(part, tabulate({edges - 9999}, [&](index_t e) { return expected[e]; }), exactly));
+}
+
 HEDDLE_GPU_TEST("each of a million points of a periodic grid has its six neighbours", "[radius_neighbors]") {
   constexpr index_t side = 103;
   constexpr index_t count = side * side * side;

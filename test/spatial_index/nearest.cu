@@ -75,10 +75,13 @@ HEDDLE_GPU_TEST("the index gives the neighbours and ties of all pairs", "[spatia
 HEDDLE_GPU_TEST("the index takes any count, and many queries", "[spatial_index][nearest_neighbors]") {
   trial t(on);
   const tensor points = on_grid(t, {many, 3}, 0, 3);
-  for (const index_t count : {1, 32, 33, 200}) check_index<float>(on, t, points, points, count, 1);
+  for (const index_t count : {1, 32, 33, 128, 200}) check_index<float>(on, t, points, points, count, 1);
   check_index<float>(on, t, t.uniform({500, 3}), t.uniform({40 * many, 3}), 1024, 1);
   check_index<float>(on, t, t.uniform({300001, 3}), t.uniform({9000, 3}), 2, 1);
   check_index<float>(on, t, points, points, 8, 1, heddle::euclidean{0.01});
+  // Queries that are sparse among the points, or lie outside them.
+  check_index<float>(on, t, t.uniform({many, 3}), t.uniform({30 * many, 3}), 10, 1);
+  check_index<float>(on, t, t.uniform({many, 3}, -1, 2), t.uniform({many, 3}), 10, 1);
 }
 
 HEDDLE_GPU_TEST("the index takes other types and metrics", "[spatial_index][nearest_neighbors]") {
@@ -86,6 +89,7 @@ HEDDLE_GPU_TEST("the index takes other types and metrics", "[spatial_index][near
   const tensor points = t.uniform({many, 3}, -3, 3);
   const tensor flat = on_grid(t, {many, 2}, 0, 20);
   check_index<double, 2>(on, t, flat, flat, 5, 1, heddle::manhattan{});
+  check_index<double, 2>(on, t, flat, flat, 20, 1, heddle::squared_euclidean{});
   check_index<half>(on, t, points, points, 5, 1, heddle::chebyshev{});
   check_index<float>(on, t, points, points, 5, 1, heddle::orthorhombic_box(4, 6));
   check_index<float>(on, t, points, points, 5, 1, heddle::triclinic_box::from_cell(4, 5, 6, 46.8, 34.4, 78.7),

@@ -29,6 +29,24 @@ __global__ void sum_squares_kernel(heddle::spatial_index<float> index, float cut
   sums(1, index.index_at(place)) = total;
 }
 
+/// Each point's nearest other: its squared distance by a search that narrows, and its row from the batch's slots.
+__global__ void nearest_other_kernel(heddle::spatial_index<float> index, kernel_view<int, 1> which) {
+  using search = heddle::warp::radius_search<float>;
+  __shared__ search::storage shared;
+  const index_t place = index_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  const int own = index.index_at(place);
+  float least = INFINITY;
+  search::run(shared, index, index.query_at(place), INFINITY, [&](const search::batch& batch) {
+    const unsigned slots = batch.select([&](const heddle::neighbor<float>& near) {
+      if (near.index == own || near.squared_distance >= least) return false;
+      least = near.squared_distance;
+      return true;
+    });
+    if (slots != 0) which(own) = batch.index_in(31 - __clz(static_cast<int>(slots)));
+    batch.narrow(least);
+  });
+}
+
 __global__ void five_nearest_kernel(heddle::spatial_index<float> index, kernel_view<const float, 2> p,
                                     kernel_view<int, 2> which) {
   const float position[] = {p(blockIdx.x, 0), p(blockIdx.x, 1), p(blockIdx.x, 2)};
@@ -108,6 +126,18 @@ HEDDLE_GPU_TEST("a kernel visits the neighbours in an index, by warps or by thre
     expected[2001 + e.row] = expected[e.row] += e.distance * e.distance;
   }
   CHECK(t.matches(sums, expected, {0, 1e-12}));
+}
+
+HEDDLE_GPU_TEST("a kernel selects from batches, and narrows its search", "[spatial_index]") {
+  trial t(on);
+  const auto q = t.input<float, 2>("q", t.uniform({1024, 3}));
+  const heddle::spatial_index<float> index = make_index(t, 1024);
+  heddle::build_index(on, q, index);
+  const auto which = t.output<int, 1>("which", {1024});
+  nearest_other_kernel<<<32, 32>>>(index, which);
+  const tensor all = reference::all_pairs(t.given(q), t.given(q), reference::squared_euclidean);
+  const tensor two = reference::nearest(all, 2).indices;
+  CHECK(t.matches(which, tabulate({1024}, [&](index_t i) { return two[2 * i + 1]; }), exactly));
 }
 
 HEDDLE_GPU_TEST("a kernel finds the nearest points in an index", "[spatial_index]") {

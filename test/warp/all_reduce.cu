@@ -33,6 +33,8 @@ __global__ void reduce_lanes(kernel_view<const float, 2> x, int stride, kernel_v
   y(row, lane, run_time_max) = warp::all_max(own, warp::lane_group{Lanes});
 }
 
+__global__ void take_least(kernel_view<int, 1> x) { x(threadIdx.x) = heddle::warp::all_min(x(threadIdx.x)); }
+
 double expected_of(lane_result which, const std::vector<double>& terms) {
   const auto fold = [&](double start, auto step) { return std::accumulate(terms.begin(), terms.end(), start, step); };
   const double total = fold(0, std::plus{});
@@ -77,6 +79,14 @@ HEDDLE_GPU_TEST("warp::all_reduce and its kin give every lane the same bits of i
   check_all_reduce<8>(on, 1);
   check_all_reduce<8>(on, 2);
   for (const int stride : {1, 4, 32}) check_all_reduce<32>(on, stride);
+}
+
+HEDDLE_GPU_TEST("warp::all_min gives every lane the least integer", "[warp]") {
+  trial t(on);
+  const tensor terms = t.integers({32}, -1000, 1000);
+  const auto x = t.in_out<int, 1>("x", terms);
+  take_least<<<1, 32>>>(x);
+  CHECK(t.matches(x, tensor({32}, *std::min_element(terms.values.begin(), terms.values.end())), exactly));
 }
 
 TEST_CASE("the reducers give 0 for no terms, and logsumexp -inf", "[warp]") {

@@ -31,21 +31,28 @@ class radius_search {
     /// All 32 lanes call. Each gets visit(neighbor) for those that are its neighbours.
     template <class Visit>
     HEDDLE_DEVICE void for_each(const Visit& visit) const {
-      constexpr int at_once = 4;  // loads that go ahead of what visit() may store
-#pragma unroll
-      for (int first = 0; first < batch_size; first += at_once) {
-        neighbor<Real> found[at_once];
-#pragma unroll
-        for (int n = 0; n < at_once; ++n) {
-          const int slot = search_.first_ + first + n;
-          found[n] = image_.pair(search_.position_, point(search_.shared_.points[slot]), search_.shared_.places[slot]);
-        }
-#pragma unroll
-        for (const neighbor<Real>& each : found) {
-          if (each.squared_distance <= search_.bound_) visit(each);
-        }
-        __syncwarp();
-      }
+      for_each_slot([&](int /*slot*/, const neighbor<Real>& near) { visit(near); });
+    }
+
+    /// All 32 lanes call. Each gets a bit for each slot that holds a neighbour for which keeps(neighbor) is true.
+    template <class Keeps>
+    HEDDLE_DEVICE unsigned select(const Keeps& keeps) const {
+      unsigned slots = 0;
+      for_each_slot([&](int slot, const neighbor<Real>& near) {
+        if (keeps(near)) slots |= 1U << slot;
+      });
+      return slots;
+    }
+
+    /// The row of q in a slot.
+    [[nodiscard]] HEDDLE_DEVICE int index_in(int slot) const {
+      return search_.shared_.points[search_.first_ + slot].index;
+    }
+
+    /// All 32 lanes call. From now on, a lane only gets neighbours up to this squared distance: none if it is negative.
+    HEDDLE_DEVICE void narrow(Real squared_distance) const {
+      search_.bound_ = std::fmin(search_.bound_, squared_distance);
+      search_.widest_ = greatest(search_.bound_);
     }
 
     [[nodiscard]] HEDDLE_DEVICE const cell_shift& image() const { return image_.shift; }
@@ -60,10 +67,29 @@ class radius_search {
 
    private:
     friend radius_search;
-    HEDDLE_DEVICE batch(const radius_search& search, const detail::periodic_image<Real>& image, bool ends_image)
+    HEDDLE_DEVICE batch(radius_search& search, const detail::periodic_image<Real>& image, bool ends_image)
         : search_(search), image_(image), ends_image_(ends_image) {}
 
-    const radius_search& search_;
+    template <class Visit>
+    HEDDLE_DEVICE void for_each_slot(const Visit& visit) const {
+      constexpr int at_once = 4;  // loads that go ahead of what visit() may store
+#pragma unroll
+      for (int first = 0; first < batch_size; first += at_once) {
+        neighbor<Real> found[at_once];
+#pragma unroll
+        for (int n = 0; n < at_once; ++n) {
+          const int at = search_.first_ + first + n;
+          found[n] = image_.pair(search_.position_, point(search_.shared_.points[at]), search_.shared_.places[at]);
+        }
+#pragma unroll
+        for (int n = 0; n < at_once; ++n) {
+          if (found[n].squared_distance <= search_.bound_) visit(first + n, found[n]);
+        }
+        __syncwarp();
+      }
+    }
+
+    radius_search& search_;
     const detail::periodic_image<Real>& image_;
     bool ends_image_;
   };
@@ -80,7 +106,7 @@ class radius_search {
     for (unsigned left = 0; (left = __ballot_sync(detail::all_lanes, int{waits})) != 0;) {
       const int number = permute(query.set, __ffs(static_cast<int>(left)) - 1);
       const detail::indexed_set& set = index.tree().sets[number];
-      bool takes_part = waits && query.set == number;
+      bool takes_part = comes_before_jump(waits && query.set == number, query.position, bound);
       waits = waits && !takes_part;
       detail::image_range images;
       if (takes_part) takes_part = is_within_limit = images.cover(set.cell, query.position, cutoff);
@@ -114,6 +140,19 @@ class radius_search {
     is_compact_ = detail::every_lane(bound < 0 || detail::sum_of_squares(diagonal) <= 16 * bound);
   }
 
+  /// Where the curve jumps, the lanes on either side are better off with searches of their own.
+  static HEDDLE_DEVICE bool comes_before_jump(bool takes_part, const Real (&position)[3], Real bound) {
+    const unsigned lanes = __ballot_sync(detail::all_lanes, int{takes_part});
+    Real step[3];
+#pragma unroll
+    for (int k = 0; k < 3; ++k) step[k] = position[k] - permute(position[k], detail::lane_id() - 1);
+    const bool follows = ((lanes & lanes << 1) >> detail::lane_id() & 1) != 0;
+    const Real length = follows ? detail::sum_of_squares(step) : 0;
+    const Real most = std::fmax(all_sum(length) / 3, 16 * bound);
+    const unsigned jumps = __ballot_sync(detail::all_lanes, int{follows && length > most});
+    return takes_part && (jumps & ((2U << detail::lane_id()) - 1)) == 0;
+  }
+
   static HEDDLE_DEVICE Real greatest(Real own) {
 #pragma unroll
     for (int bit = detail::warp_size / 2; bit > 0; bit /= 2)
@@ -133,44 +172,53 @@ class radius_search {
   /// A vote for each of 32 sibling nodes that comes near the box of the queries.
   [[nodiscard]] HEDDLE_DEVICE unsigned near_nodes(const detail::periodic_image<Real>& image, int height,
                                                   int first) const {
-    bool is_near = tree_.covers_any(height, first + detail::lane_id(), places_);
-    if (is_near) {
-      const detail::bounding_box<Real> box = tree_.box(height, first + detail::lane_id());
-      is_near = image.gap(low_, high_, box.low, box.high) <= widest_;
+    const bool exists = tree_.covers_any(height, first + detail::lane_id(), places_);
+    const detail::bounding_box<Real> own =
+        tree_.box(height, exists ? first + detail::lane_id() : places_.first >> tree_type::bits * height);
+    unsigned votes = __ballot_sync(detail::all_lanes, int{exists} & int{image.gap(low_, high_, own.low, own.high) <= widest_});
+    if (is_compact_) return votes;
+    // Most of such a box is far from every query.
+#pragma unroll 1
+    for (unsigned left = votes; left != 0; left &= left - 1) {
+      const int lane = __ffs(static_cast<int>(left)) - 1;
+      const detail::bounding_box<Real> box = permute(own, lane);
+      if (!detail::any_lane(image.gap(position_, position_, box.low, box.high) <= bound_)) votes ^= 1U << lane;
     }
-    return __ballot_sync(detail::all_lanes, int{is_near});
+    return votes;
   }
 
   /// Depth first. Lane h keeps the votes that are left at height h.
   template <class Take>
   HEDDLE_DEVICE void walk(const detail::periodic_image<Real>& image, const Take& take) {
-    int height = top_;
-    int first = places_.first >> tree_type::bits * height & -tree_type::fan_out;
-    unsigned votes = near_nodes(image, height, first);
+    // It starts from a parent of the top nodes.
+    int height = top_ + 1;
+    int first = places_.first >> tree_type::bits * top_ >> tree_type::bits;
+    unsigned votes = 1U << first % tree_type::fan_out;
+    first &= -tree_type::fan_out;
     unsigned saved = 0;
+    const auto next_node = [&] {
+      const int node = first + __ffs(static_cast<int>(votes)) - 1;
+      votes &= votes - 1;
+      return node * tree_type::fan_out;
+    };
     // One place calls take(), since it is inlined.
 #pragma unroll 1
     do {
 #pragma unroll 1
-      while (staged_ <= batch_size && (votes != 0 || height < top_)) {
+      while (staged_ <= batch_size) {
         if (votes == 0) {
+          if (height >= top_) break;
           votes = permute(saved, ++height);
           first = first >> tree_type::bits & -tree_type::fan_out;
-          continue;
-        }
-        const int node = first + __ffs(static_cast<int>(votes)) - 1;
-        votes &= votes - 1;
-        // Where the curve jumps, the box of the queries is far larger than their surroundings.
-        if (height > 1 || !is_compact_) {
-          const detail::bounding_box<Real> box = tree_.box(height, node);
-          if (!detail::any_lane(image.gap(position_, position_, box.low, box.high) <= bound_)) continue;
-        }
-        if (height == 1) {
-          stage(image, node * tree_type::fan_out + detail::lane_id());
-        } else {
+        } else if (height > 1) {
+          first = next_node();
           if (detail::lane_id() == height) saved = votes;
-          first = node * tree_type::fan_out;
           votes = near_nodes(image, --height, first);
+        } else {
+#pragma unroll 1
+          do {
+            stage(image, next_node() + detail::lane_id());
+          } while (votes != 0 && staged_ <= batch_size);
         }
       }
       if (staged_ == 0) return;
@@ -191,7 +239,7 @@ class radius_search {
     const Real gap = image.gap(low_, high_, own);
     const bool is_near = (int{gap <= widest_} & int{places_.first <= place} & int{place < places_.end}) != 0;
     const unsigned votes = __ballot_sync(detail::all_lanes, int{is_near});
-    const unsigned slot = (first_ + staged_ + __popc(votes & ((1U << detail::lane_id()) - 1))) % unsigned{ring};
+    const unsigned slot = (first_ + staged_ + __popc(votes & cuda::ptx::get_sreg_lanemask_lt())) % unsigned{ring};
     if (is_near) {
       shared_.points[slot] = own;
       shared_.places[slot] = place;

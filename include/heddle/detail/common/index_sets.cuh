@@ -102,12 +102,16 @@ struct describe_set {
     return set;
   }
 
+  static HEDDLE_HOST_DEVICE int samples_in_lane(const indexed_set& set) {
+    const int size = set.places.end - set.places.first;
+    return smaller(ceil_div(size, warp_size), 16 + size / 65536);
+  }
+
   /// One of 32 shares of the samples. Steps of the golden ratio avoid the periods of a grid of points.
   [[nodiscard]] HEDDLE_HOST_DEVICE box sample(const indexed_set& set, int lane) const {
     constexpr int at_once = 8;
     const std::uint64_t size = set.places.end - set.places.first;
-    const auto count =
-        static_cast<int>(smaller<std::uint64_t>(ceil_div<std::uint64_t>(size, warp_size), 16 + size / 65536));
+    const int count = samples_in_lane(set);
     box result;
     HEDDLE_NO_UNROLL
     for (int first = 0; first < count; first += at_once) {
@@ -130,7 +134,9 @@ struct describe_set {
   }
 
   HEDDLE_HOST_DEVICE void finish(index_t number, indexed_set& set, const box& bulk) const {
-    constexpr double margin = 4;
+    // The bulk fills the cube's middle eight cells of 512. Samples fall short of an even cloud's faces, and points just
+    // outside those cells would make thin sheets, across which the curve jumps.
+    const double margin = 4 * (1 + 1. / larger(samples_in_lane(set), 4));
     double side = 0;
     HEDDLE_UNROLL
     for (int k = 0; k < 3; ++k) {

@@ -1,59 +1,107 @@
 #pragma once
 
 #include <heddle/detail/common/index_build.cuh>
+#include <heddle/detail/pairwise_distance/joint_search.cuh>
 #include <heddle/detail/pairwise_distance/select.cuh>
 #include <heddle/detail/pairwise_distance/tuning.cuh>
-#include <heddle/warp/nearest_in_index.cuh>
 
 // Neighbours in up to three dimensions, from a spatial index.
 
 namespace heddle::detail {
 
-/// A warp takes a few queries that are adjacent along the curve, one after another, so that their leaves stay in L1.
+/// A warp takes queries that are adjacent along the curve.
 template <class T>
 struct ordered_queries {
   spatial_points<T> points;
   const int* order;  ///< null for the order in which they are
   bool are_indexed;  ///< whether they are the index's own points, and take its order
-  int in_warp;
+};
+
+/// How a warp goes about its queries. It searches for one at a time, and after each of the first few it tries a joint
+/// search for all that are left, within a radius that it guesses from the last.
+struct index_plan {
+  static constexpr int min_sample = 16;  ///< the neighbours from which it guesses
+  static constexpr int min_joint_queries = 4;
+
+  int in_warp = 1;
+  int joint_searches = 0;
+  float growth = 0;  ///< of the squared radius
+  int warp_bytes = 0;
 };
 
 template <class T, class Metric, class Filter, class Lists, bool IsLong, class Real = accumulator_t<T>>
-static __global__ void __launch_bounds__(selection_threads)
-    nearest_in_index_kernel(const __grid_constant__ ordered_queries<T> queries,
+static __global__ void __launch_bounds__(selection_threads, min_blocks_per_sm(sizeof(Real) == 4 ? 5 : 3))
+    nearest_in_index_kernel(const __grid_constant__ ordered_queries<T> queries, index_plan plan,
                             const __grid_constant__ spatial_index<Real> index, const __grid_constant__ Metric metric,
                             const __grid_constant__ Filter filter, const __grid_constant__ Lists lists) {
   using top = warp::top_k<Real>;
   wait_for_previous_kernel();
   launch_dependents();
-  const index_t first = (index_t{blockIdx.x} * blockDim.x + thread_id()) / warp_size * queries.in_warp;
-  const index_t place = smaller(first + lane_id() % queries.in_warp, queries.points.size() - 1);
+  const index_t first = (index_t{blockIdx.x} * blockDim.x + thread_id()) / warp_size * plan.in_warp;
+  const index_t place = smaller(first + lane_id() % plan.in_warp, queries.points.size() - 1);
   struct {
-    Real position[3];
-    int b, i, set;
+    spatial_query<Real> query;
+    int b, i;
   } own;
   const auto [entry, row] = queries.points.by_rows.divide(place);
   own.b = static_cast<int>(entry);
   index_t number = queries.order != nullptr ? queries.order[place] : place;
   if (queries.are_indexed) number = place - row + index.index_at(place);
-  own.i = static_cast<int>(queries.points.load(number, own.position));
-  own.set = static_cast<int>(queries.points.sets.set_of(number));
+  own.i = static_cast<int>(queries.points.load(number, own.query.position));
+  own.query.set = static_cast<int>(queries.points.sets.set_of(number));
 
   const int count = lists.count();
   __builtin_assume((count > warp_size) == IsLong);
-  auto* const buffer =
-      &block::dynamic_storage<typename top::item>() + thread_id() / warp_size * top::buffer_size(count);
-  const int turns = count_before(queries.points.size(), first, queries.in_warp);
+  void* const shared = &block::dynamic_storage<char>() + thread_id() / warp_size * plan.warp_bytes;
+  unsigned left = __ballot_sync(all_lanes, int{lane_id() < count_before(queries.points.size(), first, plan.in_warp)});
 #pragma unroll 1
-  for (int turn = 0; any_lane(turn < turns); ++turn) {
-    const auto query = warp::permute(own, turn);
-    top list(count, {warp_size}, buffer);
-    warp::nearest_in_index(list, index, query.position, query.set, metric,
-                           [&](int j) { return filter.keeps_on_device(query.b, query.i, j); });
+  while (left != 0) {
+    const auto one = warp::permute(own, __ffs(static_cast<int>(left)) - 1);
+    left &= left - 1;
+    const bool guesses = plan.joint_searches > 0 && __popc(left) >= plan.min_joint_queries;
+    top list(guesses ? larger(count, int{plan.min_sample}) : count, {warp_size}, static_cast<typename top::item*>(shared));
+    warp::nearest_in_index(list, index, one.query.position, one.query.set, metric,
+                           [&](int j) { return filter.keeps_on_device(one.b, one.i, j); });
     list.finish();
-    lists.write(query.b, query.i, 0, list);
+    list.for_each([&, write = lists.row_writer(one.b, one.i)](int at, const auto& each) {
+      if (at < count) write(at, each);
+    });
     __syncwarp();
+    if constexpr (sums_squares<Metric>) {
+      using joint = joint_search<Real, Metric>;
+      if (!guesses) continue;
+      --plan.joint_searches;
+      const Real squared_radius = plan.growth * joint::squares_for(metric, list.last().value);
+      if (!(squared_radius > 64 * plain_range<Real>::min_sum)) continue;
+      const bool waits = (left >> lane_id() & 1) != 0;
+      joint search(*static_cast<typename joint::storage*>(shared), count);
+      const bool is_done = search.run(index, own.query, waits ? squared_radius : -1, metric,
+                                      [&](int j) { return filter.keeps_on_device(own.b, own.i, j); });
+      if (is_done) search.write_result(lists.row_writer(own.b, own.i));
+      left &= ~__ballot_sync(all_lanes, int{is_done});
+      if (search.gave_up()) plan.joint_searches = 0;
+      __syncwarp();
+    }
   }
+}
+
+template <class Real, class Metric>
+index_plan plan_index(const pair_costs& costs, const Metric& metric, int count) {
+  using top = warp::top_k<Real>;
+  constexpr int item_bytes = sizeof(typename top::item);
+  index_plan plan;
+  plan.warp_bytes = top::buffer_size(count) * item_bytes;
+  // Queries that follow each other find their leaves in L1.
+  plan.in_warp = larger(count_before(costs.sets * costs.n / (index_t{256} * costs.multiprocessors), 0, 8), 1);
+  if constexpr (sums_squares<Metric>) {
+    if (!costs.searches_jointly(count) || has_extreme_parameters<Real>(metric)) return plan;
+    // For points at random, about one query in a hundred has its last neighbour outside this radius.
+    const double sample = larger(count, int{plan.min_sample});
+    const double volume = count * std::exp(2.4 * std::sqrt(1. / count + 1 / sample)) / sample;
+    const int bytes = int{sizeof(typename joint_search<Real, Metric>::storage)} + warp_size * count * item_bytes;
+    plan = {warp_size, 3, static_cast<float>(std::pow(volume, 2. / static_cast<double>(costs.dimensions))), bytes};
+  }
+  return plan;
 }
 
 /// Whether the index is worth compiling. Dimensions is the points' if the view's type fixes it, else -1.
@@ -71,7 +119,7 @@ static bool try_nearest_in_index(gpu_context& call, const Pairs& pairs, const se
   const spatial_points<T> q(pairs.q, sets.q_offsets, sets.count());
   if (larger(larger(p.size(), q.size()), q.sets.sets) > index_tree<real>::max_size || !can_call_cub(call)) return false;
   const bool is_own = p == q;
-  const bool sorts_queries = !is_own && costs.sorts_queries();
+  const bool sorts_queries = !is_own && costs.sorts_queries(lists.count());
   const auto index_bytes = static_cast<index_t>(spatial_index<real>::bytes(q.size(), q.sets.sets));
   const index_t sort_bytes =
       larger(curve_order_bytes(call, q.size()), curve_order_bytes(call, sorts_queries ? p.size() : 1));
@@ -81,14 +129,13 @@ static bool try_nearest_in_index(gpu_context& call, const Pairs& pairs, const se
   if (!memory.is_whole()) return false;
 
   const auto search = [&](const int* order) {
-    const index_t for_work = p.size() / (index_t{256} * costs.multiprocessors);
-    const ordered_queries<T> queries{p, order, is_own,
-                                     static_cast<int>(larger<index_t>(smaller<index_t>(for_work, 8), 1))};
-    const grid size =
-        selection_grid<warp::top_k<real>>({ceil_div<index_t>(p.size(), queries.in_warp), warp_size}, lists.count());
+    const index_plan plan = plan_index<real>(costs, pairs.metric, lists.count());
+    const int warps = plan.warp_bytes <= 12288 ? selection_threads / warp_size : 1;
+    const grid size{ceil_div<index_t>(p.size(), plan.in_warp * warps), warps * warp_size,
+                    static_cast<std::size_t>(warps * plan.warp_bytes)};
     call.launch(lists.count() > warp_size ? nearest_in_index_kernel<T, metric, Filter, Lists, true>
                                           : nearest_in_index_kernel<T, metric, Filter, Lists, false>,
-                dependent(call, size), queries, index, pairs.metric, filter, lists);
+                dependent(call, size), ordered_queries<T>{p, order, is_own}, plan, index, pairs.metric, filter, lists);
   };
   call.with_scratch_from(for_sorts, sort_bytes, [&] {
     fill_index(call, q, {}, index, call.faults(reporter::nearest_neighbors));

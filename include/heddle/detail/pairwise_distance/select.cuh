@@ -44,12 +44,15 @@ struct neighbor_lists {
         return list.for_each([&](int place, const partial& each) { to[place] = each; });
       }
     }
-    const strided<D> near = distances[b * n + first_row + i];
-    const strided<Index> which = indices[b * n + first_row + i];
-    list.for_each([&](int place, const warp::candidate<Real, Local>& each) {
+    list.for_each(row_writer(b, i));
+  }
+
+  /// A function of (place, candidate).
+  [[nodiscard]] HEDDLE_DEVICE auto row_writer(index_t b, index_t i) const {
+    return [this, near = distances[b * n + first_row + i], which = indices[b * n + first_row + i]](int place, const auto& each) {
       near[place] = convert<D>(sign * each.value);
       which[place] = each.is_empty() ? -1 : static_cast<Index>(each.index);
-    });
+    };
   }
 };
 

@@ -2,6 +2,8 @@
 
 #include <heddle/detail/common/steps.cuh>
 #include <heddle/detail/radius_neighbors/edges.cuh>
+#include <heddle/detail/radius_neighbors/row_lists.cuh>
+#include <heddle/detail/radius_neighbors/search_log.cuh>
 #include <heddle/warp/neighbors.cuh>
 
 // The two passes in up to three dimensions, over a spatial index.
@@ -27,16 +29,21 @@ struct index_problem {
   row_cutoffs<Real> cutoffs;
   Filter filter;
   fault_sink faults;
+  search_log log;
 
   [[nodiscard]] HEDDLE_HOST_DEVICE index_t rows() const { return p.size(); }
 
+  [[nodiscard]] HEDDLE_HOST_DEVICE int row_at(index_t place) const {
+    if (is_own) return index.index_at(place);
+    return order != nullptr ? order[place] : static_cast<int>(place);
+  }
+
   [[nodiscard]] HEDDLE_HOST_DEVICE row_query<Real> at(index_t place) const {
     row_query<Real> result;
+    result.row = row_at(place);
     if (is_own) {
-      result.row = index.index_at(place);
       result.query = index.query_at(place);
     } else {
-      result.row = order != nullptr ? order[place] : static_cast<int>(place);
       Real position[3];
       p.load(result.row, position);
       const index_t set = p.sets.set_of(result.row);
@@ -53,15 +60,13 @@ struct index_problem {
   }
 };
 
-inline constexpr int search_threads = 128;
-inline constexpr int search_warps = search_threads / warp_size;
 template <class Real>
 inline constexpr int search_blocks = min_blocks_per_sm(sizeof(Real) == 4 ? 6 : 4);
 
 /// A warp has `in_warp` queries. Fewer than 32 suit rows that are too few to fill the GPU.
 template <class Problem>
 HEDDLE_DEVICE auto own_query(const Problem& problem, int in_warp) {
-  const index_t place = (index_t{blockIdx.x} * search_warps + thread_id() / warp_size) * in_warp + lane_id();
+  const index_t place = search_warp() * in_warp + lane_id();
   return lane_id() < in_warp && place < problem.rows() ? problem.at(place) : row_query<typename Problem::real>{};
 }
 
@@ -74,87 +79,66 @@ static __global__ void __launch_bounds__(search_threads, search_blocks<Real>)
   launch_dependents();
   const row_query<Real> own = own_query(problem, in_warp);
   index_t count = 0;
+  search_log::writer log(problem.log);
   const bool is_within_limit =
       search::run(shared[thread_id() / warp_size], problem.index, own.query, own.cutoff, [&](const auto& batch) {
         const int side = compare_shifts(batch.image(), own.own_image);
-        int found = 0;
-        batch.for_each([&](const neighbor<Real>& near) {
-          if (problem.filter.keeps_on_device(own.row, near.index, side)) ++found;
-        });
-        count += found;
+        const unsigned edges = batch.select(
+            [&](const neighbor<Real>& near) { return problem.filter.keeps_on_device(own.row, near.index, side); });
+        count += __popc(edges);
+        log.add(batch, edges);
       });
+  log.finish();
   if (!is_within_limit) problem.faults.report(fault::images, own.row);
   if (own.row >= 0) counts[own.row] = count;
 }
 
-/// Each lane collects its row's edges in shared memory, and the whole warp writes them out, so that stores coalesce.
+/// Searches again, for the warps that have no whole log.
 template <class Problem, class Outputs, class Real = typename Problem::real>
 static __global__ void __launch_bounds__(search_threads, search_blocks<Real>)
     fill_neighbors_kernel(const __grid_constant__ Problem problem, int in_warp, const __grid_constant__ Outputs out) {
   using search = warp::radius_search<Real>;
-  constexpr int pitch = (warp_size + 1) * sizeof(int);
-  constexpr int most_held = warp_size - search::batch_size;
+  constexpr int most_held = row_lists::capacity - search::batch_size;
   __shared__ typename search::storage shared[search_warps];
-  __shared__ int lists[search_threads * pitch / sizeof(int)];  // of columns, or with geometry of places
+  __shared__ row_lists::storage entries;  // columns, or with geometry places
   wait_for_previous_kernel();
   launch_dependents();
+  if (problem.log.is_whole()) return;
   const row_query<Real> own = own_query(problem, in_warp);
-  edge_range room = own.row >= 0 ? out.room_for(own.row) : edge_range{};
-  // Offsets in bytes keep an append to two instructions.
-  const auto entry = [&](int offset) -> int& {
-    return *reinterpret_cast<int*>(reinterpret_cast<char*>(lists) + offset);
-  };
-  const int bottom = thread_id() * pitch;
-  int top = bottom;
-
-  // Empties the lists that hold more than `most`. Each lane gets an entry, in write(exists, lane of its row, entry).
-  const auto drain = [&](int most, const auto& write) {
-    const int held = (top - bottom) >> 2;
-    unsigned lanes = __ballot_sync(all_lanes, int{held > most});
-    if (lanes == 0) return;
-    const int fitting = count_before(room.end, room.begin, held);
-    const int first = bottom - lane_id() * (pitch - int{sizeof(int)});
-#pragma unroll 1
-    while (lanes != 0) {
-      const int lane = warp_size - 1 - __clz(static_cast<int>(lanes));
-      lanes ^= 1U << lane;
-      write(lane_id() < warp::permute(fitting, lane), lane, entry(first + lane * pitch));
-    }
-    __syncwarp();
-    if (held > most) {
-      room.begin += held;
-      top = bottom;
-    }
-  };
-  const auto drain_columns = [&](int most) {
-    auto* const next = &out.columns[room.begin];
-    const index_t step = lane_id() * out.columns.stride;
-    drain(most, [&](bool exists, int lane, int column) {
-      auto* const to = warp::permute(next, lane) + step;
-      __builtin_assume(__isGlobal(to));
-      if (exists) *to = column;
-    });
-  };
-
+  const edge_range room = own.row >= 0 ? out.room_for(own.row) : edge_range{};
+  row_lists lists(entries, room);
   const Real cutoff = room.begin < room.end ? own.cutoff : -1;
   search::run(shared[thread_id() / warp_size], problem.index, own.query, cutoff, [&](const auto& batch) {
     const int side = compare_shifts(batch.image(), own.own_image);
     batch.for_each([&](const neighbor<Real>& near) {
-      if (!problem.filter.keeps_on_device(own.row, near.index, side)) return;
-      entry(top) = Outputs::has_geometry ? near.place : near.index;
-      top += sizeof(int);
+      if (problem.filter.keeps_on_device(own.row, near.index, side)) lists.push(Outputs::has_geometry ? near.place : near.index);
     });
     if constexpr (Outputs::has_geometry) {
-      drain(batch.ends_image() ? 0 : most_held, [&](bool exists, int lane, int place) {
+      lists.drain(batch.ends_image() ? 0 : most_held, [&](bool exists, int lane, int place) {
         const spatial_query<Real> query = warp::permute(own.query, lane);
-        const index_t edge = warp::permute(room.begin, lane) + lane_id();
+        const index_t edge = warp::permute(lists.next_edge(), lane) + lane_id();
         if (exists) out.write(edge, problem.index, query, batch.recall(query, place));
       });
     } else {
-      drain_columns(most_held);
+      lists.drain_into(out.columns, most_held);
     }
   });
-  if constexpr (!Outputs::has_geometry) drain_columns(0);
+  if constexpr (!Outputs::has_geometry) lists.drain_into(out.columns, 0);
+}
+
+template <class Problem, class Outputs>
+static __global__ void __launch_bounds__(search_threads)
+    replay_log_kernel(const __grid_constant__ Problem problem, int in_warp, const __grid_constant__ Outputs out) {
+  __shared__ search_log::storage records[search_warps];
+  __shared__ row_lists::storage entries;
+  wait_for_previous_kernel();
+  launch_dependents();
+  if (!problem.log.is_whole()) return;
+  const index_t place = search_warp() * in_warp + lane_id();
+  row_lists lists(entries, place < problem.rows() ? out.room_for(problem.row_at(place)) : edge_range{});
+  problem.log.replay(records[thread_id() / warp_size], [&](int column) { lists.push(column); },
+                     [&] { lists.drain_into(out.columns, row_lists::capacity - search_log::batch_size); });
+  lists.drain_into(out.columns, 0);
 }
 
 inline int queries_in_warp(const device_state& device, index_t rows) {
@@ -177,6 +161,9 @@ static void count_edges(gpu_context& call, const index_problem<Real, Filter>& pr
 template <class Real, class Filter, class Outputs>
 static void fill_edges(gpu_context& call, const index_problem<Real, Filter>& problem, const Outputs& out) {
   launch_search(call, fill_neighbors_kernel<index_problem<Real, Filter>, Outputs>, problem, out);
+  if constexpr (!Outputs::has_geometry) {
+    if (problem.log.exists()) launch_search(call, replay_log_kernel<index_problem<Real, Filter>, Outputs>, problem, out);
+  }
 }
 
 }  // namespace heddle::detail

@@ -47,18 +47,32 @@ inline bool sorts_queries(const gpu_context& call, index_t rows, index_t points)
 }
 inline bool sorts_queries(const cpu_context& /*call*/, index_t /*rows*/, index_t /*points*/) { return false; }
 
+/// Calls use(log), with a log if there are rows enough to gain from one.
+template <class Use>
+static void with_log(gpu_context& call, index_t rows, index_t edges, const Use& use) {
+  spare_memory memory(call, /*in_graphs=*/true);
+  use(edges > 0 && queries_in_warp(call.device(), rows) == warp_size ? search_log(memory, rows, edges) : search_log());
+}
+
+template <class Use>
+void with_log(cpu_context& /*call*/, index_t /*rows*/, index_t /*edges*/, const Use& use) {
+  use(search_log());
+}
+
 template <class Context, class Real, class Request>
 static void search_index(Context& call, const spatial_points<Real>& p, bool is_own, const spatial_index<Real>& index,
                          const Request& request) {
+  using problem = index_problem<Real, decltype(request.filter)>;
   const fault_sink faults = call.faults(reporter::radius_neighbors);
+  const auto out = request.outputs();
+  const index_t logged = Request::keeps_offsets || out.has_geometry ? 0 : out.columns.size;
+  const auto search = [&](const int* order) {
+    with_log(call, p.size(), logged, [&](const search_log& log) {
+      write_edges(call, problem{index, p, order, is_own, request.cutoffs(), request.filter, faults, log}, request);
+    });
+  };
   if (!is_own) check_sets(call, p.sets);
-  with_curve_order(call, p, index.tree().sets, !is_own && sorts_queries(call, p.size(), index.size()),
-                   [&](const int* order) {
-                     write_edges(call,
-                                 index_problem<Real, decltype(request.filter)>{
-                                     index, p, order, is_own, request.cutoffs(), request.filter, faults},
-                                 request);
-                   });
+  with_curve_order(call, p, index.tree().sets, !is_own && sorts_queries(call, p.size(), index.size()), search);
 }
 
 /// Dimensions is the points' if the view's type fixes it, else -1.
