@@ -59,7 +59,7 @@ class Problem:
 
     inputs: Sequence[Tensor]
     ours: Callable[..., Tensor]
-    eager: Callable[..., Tensor]
+    eager: Callable[..., Tensor]  # may raise OutOfMemoryError
     error: Callable[[Tensor], float]  # of our result, as a share of what is allowed
     has_gradient: bool = True
     has_unique_gradient: bool = True
@@ -99,6 +99,7 @@ class Family:
     build: Callable[[Case], Problem]
     types: Sequence[str] = ALL_TYPES
     data: Sequence[str] = ("",)  # the first kind is the yardstick for the others
+    is_spatial: bool = False  # a search in space, whose bytes say little about its work
 
 
 def draw_case(family: Family, name: str, seed: int, number: int, tiny: bool) -> tuple[Case, bool]:

@@ -38,6 +38,8 @@ class Measurement:
     atomics: str = ""
     errors: dict[str, float] = field(default_factory=dict)  # as shares of what is allowed
     steps: dict[str, float] = field(default_factory=dict)  # by how much a small change raises time over limit
+    data_steps: dict[str, float] = field(default_factory=dict)  # the same for awkward data
+    is_spatial: bool = False
     failure: str = ""
 
 
@@ -47,7 +49,7 @@ class Surveyor:
 
     def measure(self, case: Case, found: Measurement) -> None:
         problem = self._build(case, found)
-        found.atomics = problem.atomics
+        found.atomics, found.is_spatial = problem.atomics, self.family.is_spatial
         found.errors["forward"] = problem.error(problem.ours(*problem.inputs))
         found.ours["forward"] = self.watch(partial(problem.ours, *problem.inputs))
         if self.compiles:
@@ -102,7 +104,7 @@ class Surveyor:
                 growth = growth_to(case.with_extent(name, extent ^ 1))
                 found.steps[f"{name} {extent & ~1} to {extent | 1}"] = 1 / growth if extent % 2 else growth
         if case.data != self.family.data[0]:
-            found.steps[f"{self.family.data[0]} to {case.data}"] = 1 / growth_to(
+            found.data_steps[f"{self.family.data[0]} to {case.data}"] = 1 / growth_to(
                 replace(case, data=self.family.data[0])
             )
 

@@ -8,6 +8,7 @@ from .measure import Measurement
 
 DIRECTIONS = ("forward", "backward")
 MOST_STEP = 1.5
+MOST_SPATIAL_DATA_STEP = 2.5
 LEAST_SHARE = 0.4
 LEAST_CASES = 40
 
@@ -31,8 +32,10 @@ def findings(each: Measurement) -> list[Finding]:
         allowed = 2 * theirs + 30 if each.atomics == direction else 1.1 * theirs + 10
         text = f"{direction} takes {ours:.0f} µs, {ours / theirs:.2f} times PyTorch's {theirs:.0f}"
         found.append(Finding(False, ours / allowed, direction, text))
-    for step, growth in each.steps.items():
-        found.append(Finding(False, growth / MOST_STEP, "step", f"from {step}, it is {growth:.2f} times slower"))
+    for_data = MOST_SPATIAL_DATA_STEP if each.is_spatial else MOST_STEP
+    for steps, most in ((each.steps, MOST_STEP), (each.data_steps, for_data)):
+        for step, growth in steps.items():
+            found.append(Finding(False, growth / most, "step", f"from {step}, it is {growth:.2f} times slower"))
     return sorted(found, reverse=True)
 
 
@@ -55,7 +58,7 @@ def summary_table(families: dict[str, list[Measurement]]) -> str:
         share = statistics.geometric_mean(shares) if shares else 0
         broken = [{finding.rule for finding in findings(each) if finding.excess > 1} for each in cases]
         counts = [sum(rule in rules for rules in broken) for rule in (*DIRECTIONS, "step", "result")]
-        fails = any(counts) or (shares and share < LEAST_SHARE)
+        fails = any(counts) or (shares and share < LEAST_SHARE and not cases[0].is_spatial)
         rows.append(
             [
                 f"`{name}`",

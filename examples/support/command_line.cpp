@@ -49,6 +49,8 @@ void command_line::needs(const std::string& name, const std::string& other) {
   app_->get_option(name)->needs(app_->get_option(other));
 }
 
+bool command_line::has(const std::string& name) const { return app_->count(name) > 0; }
+
 void command_line::parse(int argc, char** argv) {
   try {
     app_->parse(argc, argv);

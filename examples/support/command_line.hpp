@@ -31,6 +31,9 @@ class command_line {
   /// Fills in the variables. Ends the program after --help, and with status 2 after a bad flag.
   void parse(int argc, char** argv);
 
+  /// Whether the flag was given.
+  bool has(const std::string& name) const;
+
   bool force_cpu() const { return force_cpu_; }
 
  private:

@@ -20,8 +20,12 @@ void write_png(const std::string& path, const std::vector<unsigned char>& pixels
   write_file(path, png);
 }
 
-void write_contact_png(const std::string& path, const std::vector<unsigned char>& shades, int residues) {
+void require_drawable(const std::string& path, int residues) {
   if (residues > 30000) fail(path, "too many residues to draw");  // stb counts bytes in an int
+}
+
+void write_contact_png(const std::string& path, const std::vector<unsigned char>& shades, int residues) {
+  require_drawable(path, residues);
   const std::size_t zoom = std::max(512 / residues, 1);
   const std::size_t side = residues * zoom;
   std::vector<unsigned char> pixels(side * side);

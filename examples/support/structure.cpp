@@ -72,11 +72,19 @@ const gemmi::Atom* find_ca(const gemmi::Residue* residue) {
   return residue && !is_one_of(residue->name, "CA CAL CA2 ACE NME NMA NAC") ? residue->find_atom("CA", '*') : nullptr;
 }
 
+/// By its name, such as HA, 1HB or D, since many files give no elements.
+bool is_hydrogen(const gemmi::Atom& atom) {
+  const std::size_t letter = atom.name.find_first_not_of("0123456789");
+  return letter != std::string::npos && (atom.name[letter] == 'H' || atom.name[letter] == 'D');
+}
+
 /// Is a residue with a CA atom part of the protein, by its name or else by being next to one that has a CA too?
 bool is_in_protein(const gemmi::Model& model, const gemmi::Chain& chain, const gemmi::Residue& residue) {
   const auto is_hetero = [](const gemmi::Residue& each) { return each.het_flag == 'H'; };
-  const bool follows_polymer = model.find_chain(chain.name) != &chain && absl::c_all_of(chain.residues, is_hetero);
-  if (is_hetero(residue) && (follows_polymer || residue.subchain != chain.residues[0].subchain)) return false;
+  const auto follows_polymer = [&] {
+    return model.find_chain(chain.name) != &chain && absl::c_all_of(chain.residues, is_hetero);
+  };
+  if (is_hetero(residue) && (follows_polymer() || residue.subchain != chain.residues[0].subchain)) return false;
   const gemmi::ResidueInfo known = gemmi::find_tabulated_residue(residue.name);
   if (known.is_amino_acid() && !(known.is_standard() && is_hetero(residue))) return true;
   if (is_one_of(residue.name, "HSD HSE HSP HID HIE HIP CYX CYM ASH GLH LYN LSN ARN TYM")) return true;  // force fields
@@ -99,8 +107,14 @@ structure read_structure(const std::string& path) {
       const gemmi::Atom* ca = find_ca(&residue);
       const bool counts = ca != nullptr && is_in_protein(parsed.models[0], chain, residue);
       if (ca != nullptr && !counts) note(path, residue.name, " ", residue.seqid.str(), " is left out as a ligand");
+      const auto owner = static_cast<int>(result.alpha_carbons.size());
       for (const gemmi::Atom& atom : residue.atoms) {
-        if (counts && &atom == ca) result.alpha_carbons.push_back(static_cast<int>(result.positions.size() / 3));
+        const auto number = static_cast<int>(result.positions.size() / 3);
+        if (counts && &atom == ca) result.alpha_carbons.push_back(number);
+        if (counts && !is_hydrogen(atom) && residue.find_atom(atom.name, '*') == &atom) {
+          result.heavy_atoms.push_back(number);
+          result.owners.push_back(owner);
+        }
         for (const double coordinate : {atom.pos.x, atom.pos.y, atom.pos.z}) {
           if (std::isfinite(result.positions.emplace_back(coordinate))) continue;
           fail(path, "a coordinate of atom ", atom.serial, " is not a finite number");

@@ -15,6 +15,8 @@ structure make_helix() {
     const auto turns = static_cast<float>(residue);
     for (const auto& [radius, degrees, height] : backbone) {
       const float angle = (100 * turns + degrees) * radians_per_degree;
+      helix.heavy_atoms.push_back(static_cast<int>(helix.owners.size()));
+      helix.owners.push_back(residue);
       helix.positions.insert(helix.positions.end(),
                              {radius * std::cos(angle), radius * std::sin(angle), 1.5f * turns + height});
     }

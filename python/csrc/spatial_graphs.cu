@@ -56,8 +56,12 @@ Tensor batch_offsets(const Tensor& batch, std::optional<index_t> sets) {
     heddle::detail::context_t<decltype(on)> call(on, "batch_offsets");
     const auto given = view<const index_t, 1>(labels, "batch");
     if (call.admit({{"batch", given}}, {})) {
-      const find_offset step{given.data_handle(), labels.numel(), count, sets.has_value(),
-                             offsets.mutable_data_ptr<index_t>(), call.faults(heddle::detail::reporter::batch_offsets)};
+      const find_offset step{given.data_handle(),
+                             labels.numel(),
+                             count,
+                             sets.has_value(),
+                             offsets.mutable_data_ptr<index_t>(),
+                             call.faults(heddle::detail::reporter::batch_offsets)};
       heddle::detail::for_each_index(call, std::max(labels.numel(), count + 1), step);
     }
     heddle::detail::conclude<>(call.outcome());

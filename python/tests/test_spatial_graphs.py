@@ -149,7 +149,10 @@ def test_max_edges_pads_the_same_edges(device, most):
     padded = heddle.radius_graph(x, 1, max_edges=900, **options)
     more = 900 - len(shifts)
     pad = torch.nn.functional.pad
-    assert_close(padded, (pad(edge_index, (0, more), value=-1), *(pad(each, (0, 0, 0, more)) for each in (displacements, shifts))))
+    assert_close(
+        padded,
+        (pad(edge_index, (0, more), value=-1), *(pad(each, (0, 0, 0, more)) for each in (displacements, shifts))),
+    )
 
 
 def test_too_many_edges_are_an_error(device):

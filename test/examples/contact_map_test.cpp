@@ -3,6 +3,7 @@
 #include <stb_image.h>
 #undef STB_IMAGE_IMPLEMENTATION  // other files of the same translation unit include the header too
 
+#include <cstdio>
 #include <memory>
 
 #include "harness.hpp"
@@ -10,17 +11,46 @@
 namespace example_test {
 
 TEST_CASE("contact_map counts the residues and contacts of wwPDB entries", "[contact_map][data]") {
-  const auto [name, residues, contacts] = GENERATE(table<std::string, int, int>({
-      {"1A8O.pdb", 70, 292},
-      {"1A8O.cif", 70, 292},
-      {"1orc.pdb", 64, 272},
-      {"1GBT.cif", 223, 1168},
-      {"1LCD.pdb", 51, 226},
+  // The last numbers are those of Biopython's NeighborSearch.
+  const auto [name, residues, contacts, by_atoms] = GENERATE(table<std::string, int, int, int>({
+      {"1A8O.pdb", 70, 292, 305},
+      {"1A8O.cif", 70, 292, 305},
+      {"1orc.pdb", 64, 272, 256},
+      {"1GBT.cif", 223, 1168, 1048},
+      {"1LCD.pdb", 51, 226, 203},
   }));
   CAPTURE(name);
   const outcome result = run_ok({"contact_map", data_file("structures/" + name)});
   CHECK(result.number("residues") == residues);
   CHECK(result.number("contacts") == contacts);
+  CHECK(run_ok({"contact_map", data_file("structures/" + name), "--all-atom"}).number("contacts") == by_atoms);
+}
+
+TEST_CASE("contact_map --all-atom takes the nearest atoms, but for hydrogens and later conformers", "[contact_map]") {
+  const std::string file = scratch_file(
+      "atoms.pdb", pdb_atom(" CA  SER A   1", 0) + pdb_atom(" CB  SER A   1", 5) + pdb_atom(" OG  SER A   1", 6) +
+                       pdb_atom(" CA  SER A   2", 9) + pdb_atom("1HB  SER A   2", 18) + pdb_atom(" OG ASER A   2", 14) +
+                       pdb_atom(" OG BSER A   2", 19) + pdb_atom(" CA  GLY A   3", 20));
+  CHECK(run_ok({"contact_map", file}).number("contacts") == 0);
+  CHECK(run_ok({"contact_map", file, "--all-atom"}).number("contacts") == 1);
+  CHECK(run_ok({"contact_map", file, "--all-atom", "--cutoff", "8"}).number("contacts") == 2);
+  CHECK(run_ok({"contact_map", file, "--cutoff", "1e300"}).number("contacts") == 3);
+}
+
+TEST_CASE("contact_map counts more residues than a matrix could hold", "[contact_map]") {
+  constexpr int side = 60;
+  std::string text;
+  for (int at = 0; at < side * side * side; ++at) {
+    const int place[] = {at % side, at / side % side, at / side / side};
+    char line[80];
+    std::snprintf(line, sizeof line, "ATOM      1  CA  GLY A%4d    %8.3f%8.3f%8.3f\n", place[0] + 1, 6. * place[0],
+                  6. * place[1], 6. * place[2]);
+    text += line;
+  }
+  const std::string file = scratch_file("grid.pdb", text);
+  CHECK(run_ok({"contact_map", file}).number("contacts") == 3 * side * side * (side - 1));
+  CHECK_THAT(run({"contact_map", file, "--png", scratch_path("map.png")}).errors,
+             ContainsSubstring("too many residues to draw"));
 }
 
 TEST_CASE("contact_map finds each residue of its helix near the next four", "[contact_map]") {

@@ -202,7 +202,8 @@ HEDDLE_GPU_TEST("many rows get the same columns from one search as from two", "[
   constexpr index_t count = 80001;
   trial t(on);
   const tensor even = t.uniform({count, 3});
-  const auto p = t.input<float, 2>("p", tabulate(even.extents, [&](index_t at) { return even[at] / (at < 9000 ? 12 : 1); }));
+  const auto p =
+      t.input<float, 2>("p", tabulate(even.extents, [&](index_t at) { return even[at] / (at < 9000 ? 12 : 1); }));
   const auto offsets = t.output<int, 1>("offsets", {count + 1});
   heddle::radius_neighbors(on, p, p, 0.03, heddle::csr{offsets, heddle::not_wanted}, heddle::half_list);
   const auto edges = static_cast<index_t>(t.result(offsets)[count]);
@@ -214,7 +215,9 @@ HEDDLE_GPU_TEST("many rows get the same columns from one search as from two", "[
   CHECK(t.matches(of_one, expected, exactly));
 
   const auto part = t.output<int, 1>("part", {edges - 9999});
-  const auto overflow = [&] { heddle::radius_neighbors(on, p, p, 0.03, heddle::csr{offsets, part}, heddle::half_list); };
+  const auto overflow = [&] {
+    heddle::radius_neighbors(on, p, p, 0.03, heddle::csr{offsets, part}, heddle::half_list);
+  };
   CHECK(reports_bad_data(on, overflow, {"room"}));
   CHECK(t.matches(part, tabulate({edges - 9999}, [&](index_t e) { return expected[e]; }), exactly));
 }

@@ -1,6 +1,6 @@
 """The calls that the survey times, in families."""
 
-from . import cholesky, distances, gather, layers, mixture, softmax, sparse
+from . import cholesky, distances, gather, layers, mixture, radius, softmax, sparse
 
 FAMILIES = {
     "gather": gather.FAMILY,
@@ -9,6 +9,7 @@ FAMILIES = {
     "cholesky": cholesky.FAMILY,
     "mixture": mixture.FAMILY,
     "distances": distances.FAMILY,
+    "radius_neighbors": radius.FAMILY,
     "gated_linear": layers.GATED_LINEAR,
     "triangle_update": layers.TRIANGLE_UPDATE,
 }

@@ -175,7 +175,8 @@ class radius_search {
     const bool exists = tree_.covers_any(height, first + detail::lane_id(), places_);
     const detail::bounding_box<Real> own =
         tree_.box(height, exists ? first + detail::lane_id() : places_.first >> tree_type::bits * height);
-    unsigned votes = __ballot_sync(detail::all_lanes, int{exists} & int{image.gap(low_, high_, own.low, own.high) <= widest_});
+    unsigned votes =
+        __ballot_sync(detail::all_lanes, int{exists} & int{image.gap(low_, high_, own.low, own.high) <= widest_});
     if (is_compact_) return votes;
     // Most of such a box is far from every query.
 #pragma unroll 1

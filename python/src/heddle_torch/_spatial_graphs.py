@@ -88,6 +88,8 @@ def knn_graph(
     _check_flow(flow, as_graph)
     if cosine and cell is not None:
         raise ValueError("cosine takes no cell")
+    if batch is not None and batch.dim() == 1 and len(batch) > 0 and batch_size is None and cell is None:
+        batch_size = max(int(batch[-1]) + 1, 0)  # the search chooses its method by the sets' mean size
     space = _Space.of(x, batch, batch_size, cell, pbc)
     if space.cells is not None:
         edges = _nearest(space.within(_reach_of_nearest(space, space.cells, k), loop, True, None), k, None)
@@ -134,7 +136,11 @@ class _Space:
 def _as_cells(cell: Tensor, pbc: Periodicity, dimensions: int) -> Tensor:
     # PyG's batches stack the cells' rows.
     is_stacked = cell.dim() == 2 and cell.shape[0] % dimensions == 0
-    if dimensions > 3 or cell.shape[-1:] != (dimensions,) or not (is_stacked or cell.shape[1:-1] == (dimensions,) or cell.dim() == 1):
+    if (
+        dimensions > 3
+        or cell.shape[-1:] != (dimensions,)
+        or not (is_stacked or cell.shape[1:-1] == (dimensions,) or cell.dim() == 1)
+    ):
         raise ValueError(
             f"cell is {list(cell.shape)} but must be [d], [d, d] or [sets, d, d], for points of d = {dimensions} "
             "dimensions, which is at most 3"
@@ -198,7 +204,9 @@ def _nearest(edges: Edges, k: int, max_edges: int | None) -> Edges:
     places, centres, offsets = _listed(places.where(places < starts[1:, None], -1), max_edges)
     kept = functional.pad(order, (0, 1), value=-1)[places]
     neighbors = functional.pad(edges.edge_index[0], (0, 1), value=-1)[kept]
-    return Edges(rows_at(edges.displacements, kept), torch.stack([neighbors, centres]), rows_at(edges.shifts, kept), offsets)
+    return Edges(
+        rows_at(edges.displacements, kept), torch.stack([neighbors, centres]), rows_at(edges.shifts, kept), offsets
+    )
 
 
 def _listed(table: Tensor, size: int | None) -> tuple[Tensor, Tensor, Tensor]:

@@ -11,26 +11,30 @@ namespace heddle::detail {
 
 /// The place of a cell along the Hilbert curve through a grid of 2^levels cells a side, after J. Skilling, "Programming
 /// the Hilbert curve" (2004). Each level reflects and exchanges the axes of those below it.
-HEDDLE_HOST_DEVICE std::uint64_t hilbert_key(std::uint32_t (&cell)[3], int dimensions, int levels) {
+template <int Dimensions>
+HEDDLE_HOST_DEVICE std::uint64_t hilbert_key(std::uint32_t (&cell)[3], int levels) {
   std::uint64_t key = 0;
   HEDDLE_NO_UNROLL
-  for (int level = levels - 1; level >= 0; --level) {
-    const std::uint32_t below = (1U << level) - 1;
-    unsigned digit = 0;
+  for (std::uint32_t level = 1U << levels >> 1; level > 0; level >>= 1) {
+    const std::uint32_t below = level - 1;
+    key <<= Dimensions;
     HEDDLE_UNROLL
-    for (int k = 0; k < 3; ++k) {
-      if (k >= dimensions) break;
-      const unsigned bit = cell[k] >> level & 1;
-      const std::uint32_t change = bit != 0 ? below : (cell[0] ^ cell[k]) & below;
-      digit = 2 * digit + bit;
-      cell[0] ^= change;
-      if (bit == 0) cell[k] ^= change;
+    for (int k = 0; k < Dimensions; ++k) {
+      const bool is_set = (cell[k] & level) != 0;
+      const std::uint32_t differ = is_set ? 0 : (cell[0] ^ cell[k]) & below;
+      key |= is_set ? 1U << (Dimensions - 1 - k) : 0;
+      cell[0] ^= is_set ? below : differ;
+      cell[k] ^= differ;
     }
-    key = key << dimensions | digit;
   }
   HEDDLE_UNROLL
   for (int shift = 1; shift < 64; shift *= 2) key ^= key >> shift;  // from the Gray code
   return key;
+}
+
+HEDDLE_HOST_DEVICE std::uint64_t hilbert_key(std::uint32_t (&cell)[3], int dimensions, int levels) {
+  if (dimensions == 1) return cell[0];
+  return dimensions == 2 ? hilbert_key<2>(cell, levels) : hilbert_key<3>(cell, levels);
 }
 
 /// How a key's bits are shared between the set and the curve. Fewer points need fewer, which spares the sort passes.

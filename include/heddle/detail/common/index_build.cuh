@@ -83,8 +83,9 @@ static __global__ void __launch_bounds__(step_threads) bound_nodes_kernel(const 
   launch_dependents();
   const auto node = static_cast<int>((index_t{blockIdx.x} * step_threads + thread_id()) / Level::shares);
   const int share = thread_id() % Level::shares;
-  const box whole = warp::all_reduce<Level::shares>(level.around(smaller(node, level.nodes() - 1), share),
-                                                    [](const box& a, const box& b) { return Level::around_both(a, b); });
+  const box whole =
+      warp::all_reduce<Level::shares>(level.around(smaller(node, level.nodes() - 1), share),
+                                      [](const box& a, const box& b) { return Level::around_both(a, b); });
   if (node < level.nodes() && share == 0) level.tree.box(level.height, node) = whole;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <heddle/arch/shared_stack.cuh>
 #include <heddle/warp/nearest_in_index.cuh>
 #include <heddle/warp/neighbors.cuh>
 
@@ -80,42 +81,39 @@ class joint_search {
     return std::fmax(squares * room - first_sum<Real>(metric), 4 * plain_range<Real>::min_sum);
   }
 
-  HEDDLE_DEVICE joint_search(storage& shared, int count)
-      : shared_(shared), heaps_(reinterpret_cast<item*>(&shared + 1), count), batches_left_(320 + 4 * count) {}
+  /// The budget counts rounds of work on the heaps, of which a batch is worth three.
+  HEDDLE_DEVICE joint_search(storage& shared, int count, int budget)
+      : shared_(shared), heaps_(reinterpret_cast<item*>(&shared + 1), count), budget_(budget) {}
 
   /// Returns whether this lane's result is whole.
   template <class Keeps>
   HEDDLE_DEVICE bool run(const spatial_index<Real>& index, const spatial_query<Real>& query, Real squared_radius,
                          const Metric& metric, const Keeps& keeps) {
     const distances_from<Real, Metric> distance(query.position, metric);
-    int* const bottom = &shared_.places[0][lane_id()];
-    int* top = bottom;
+    shared_stack<warp_size> queue(&shared_.places[0][lane_id()]);
     const auto shorten_queues = [&](int most) {
 #pragma unroll 1
-      while (any_lane(top > bottom + most * warp_size)) {
-        if (top == bottom) continue;
-        top -= warp_size;
-        const indexed_point<Real> point = index.tree().points[*top];
+      for (; any_lane(queue.size() > most); --budget_) {
+        if (queue.size() == 0) continue;
+        const indexed_point<Real> point = index.tree().points[queue.pop()];
         if (keeps(point.index)) heaps_.offer({distance.to(point.position), point.index});
       }
     };
     search::run(shared_.of_search, index, query, std::sqrt(squared_radius) * Real{1.001F}, [&](const auto& batch) {
-      batch.for_each([&](const neighbor<Real>& near) {
-        *top = near.place;
-        top += warp_size;
-      });
-      --batches_left_;
-      if (any_lane(top > bottom + (queue_size - search::batch_size) * warp_size) || gave_up()) {
+      batch.for_each([&](const neighbor<Real>& near) { queue.push(near.place); });
+      budget_ -= 3;
+      if (any_lane(queue.size() > queue_size - search::batch_size) || gave_up()) {
         shorten_queues(queue_size - search::batch_size);
         batch.narrow(gave_up() ? -1 : squares_for(metric, heaps_.greatest().value));
       }
     });
+    if (gave_up()) return false;
     shorten_queues(0);
-    return !gave_up() && squares_for(metric, heaps_.greatest().value) < squared_radius;
+    return squares_for(metric, heaps_.greatest().value) < squared_radius;
   }
 
   /// Whether it met too many points, as among copies, or for queries that lie far apart.
-  [[nodiscard]] HEDDLE_DEVICE bool gave_up() const { return batches_left_ < 0; }
+  [[nodiscard]] HEDDLE_DEVICE bool gave_up() const { return budget_ < 0; }
 
   /// Calls write(place, item) for this lane's result. Any lanes may call.
   template <class Write>
@@ -126,7 +124,7 @@ class joint_search {
  private:
   storage& shared_;
   lane_heaps<Real> heaps_;
-  int batches_left_;
+  int budget_;
 };
 
 }  // namespace heddle::detail

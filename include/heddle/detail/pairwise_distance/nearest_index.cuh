@@ -17,28 +17,35 @@ struct ordered_queries {
   bool are_indexed;  ///< whether they are the index's own points, and take its order
 };
 
-/// How a warp goes about its queries. It searches for one at a time, and after each of the first few it tries a joint
-/// search for all that are left, within a radius that it guesses from the last.
-struct index_plan {
+/// How a warp goes about its queries. It searches for one at a time. In a joint pass, each is followed by a joint
+/// search for the others, within a radius that it guesses from that one's. Those that are left then get a second pass,
+/// in which many warps share them.
+struct index_pass {
   static constexpr int min_sample = 16;  ///< the neighbours from which it guesses
-  static constexpr int min_joint_queries = 4;
+  static constexpr int joint_searches = 2;
+  static constexpr int min_joint_queries = 5;
 
-  int in_warp = 1;
-  int joint_searches = 0;
-  float growth = 0;  ///< of the squared radius
+  int in_warp = 1;  ///< a power of two
   int warp_bytes = 0;
+  unsigned* left = nullptr;  ///< a bit for each query that the joint pass left, if there is one
+  bool is_joint = false;
+  float growth = 0;  ///< of the squared radius
+  int budget = 0;
 };
 
 template <class T, class Metric, class Filter, class Lists, bool IsLong, class Real = accumulator_t<T>>
 static __global__ void __launch_bounds__(selection_threads, min_blocks_per_sm(sizeof(Real) == 4 ? 5 : 3))
-    nearest_in_index_kernel(const __grid_constant__ ordered_queries<T> queries, index_plan plan,
+    nearest_in_index_kernel(const __grid_constant__ ordered_queries<T> queries, index_pass pass,
                             const __grid_constant__ spatial_index<Real> index, const __grid_constant__ Metric metric,
                             const __grid_constant__ Filter filter, const __grid_constant__ Lists lists) {
   using top = warp::top_k<Real>;
   wait_for_previous_kernel();
   launch_dependents();
-  const index_t first = (index_t{blockIdx.x} * blockDim.x + thread_id()) / warp_size * plan.in_warp;
-  const index_t place = smaller(first + lane_id() % plan.in_warp, queries.points.size() - 1);
+  const index_t first = (index_t{blockIdx.x} * blockDim.x + thread_id()) / warp_size * pass.in_warp;
+  unsigned left = __ballot_sync(all_lanes, int{lane_id() < count_before(queries.points.size(), first, pass.in_warp)});
+  if (left != 0 && pass.left != nullptr && !pass.is_joint) left &= pass.left[first / warp_size] >> first % warp_size;
+  if (!any_lane(left != 0)) return;
+  const index_t place = smaller(first + (lane_id() & (pass.in_warp - 1)), queries.points.size() - 1);
   struct {
     spatial_query<Real> query;
     int b, i;
@@ -52,14 +59,13 @@ static __global__ void __launch_bounds__(selection_threads, min_blocks_per_sm(si
 
   const int count = lists.count();
   __builtin_assume((count > warp_size) == IsLong);
-  void* const shared = &block::dynamic_storage<char>() + thread_id() / warp_size * plan.warp_bytes;
-  unsigned left = __ballot_sync(all_lanes, int{lane_id() < count_before(queries.points.size(), first, plan.in_warp)});
+  void* const shared = &block::dynamic_storage<char>() + thread_id() / warp_size * pass.warp_bytes;
 #pragma unroll 1
-  while (left != 0) {
+  for (int turns = pass.is_joint ? pass.joint_searches : warp_size; turns > 0; --turns) {
+    if (__popc(left) < (pass.is_joint ? pass.min_joint_queries : 1)) break;
     const auto one = warp::permute(own, __ffs(static_cast<int>(left)) - 1);
     left &= left - 1;
-    const bool guesses = plan.joint_searches > 0 && __popc(left) >= plan.min_joint_queries;
-    top list(guesses ? larger(count, int{plan.min_sample}) : count, {warp_size}, static_cast<typename top::item*>(shared));
+    top list(larger(count, pass.is_joint ? pass.min_sample : 0), {warp_size}, static_cast<typename top::item*>(shared));
     warp::nearest_in_index(list, index, one.query.position, one.query.set, metric,
                            [&](int j) { return filter.keeps_on_device(one.b, one.i, j); });
     list.finish();
@@ -69,39 +75,42 @@ static __global__ void __launch_bounds__(selection_threads, min_blocks_per_sm(si
     __syncwarp();
     if constexpr (sums_squares<Metric>) {
       using joint = joint_search<Real, Metric>;
-      if (!guesses) continue;
-      --plan.joint_searches;
-      const Real squared_radius = plan.growth * joint::squares_for(metric, list.last().value);
-      if (!(squared_radius > 64 * plain_range<Real>::min_sum)) continue;
+      const Real squared_radius = pass.growth * joint::squares_for(metric, list.last().value);
+      if (!(squared_radius > 64 * plain_range<Real>::min_sum)) continue;  // as it is in a single pass
       const bool waits = (left >> lane_id() & 1) != 0;
-      joint search(*static_cast<typename joint::storage*>(shared), count);
+      joint search(*static_cast<typename joint::storage*>(shared), count, pass.budget);
       const bool is_done = search.run(index, own.query, waits ? squared_radius : -1, metric,
                                       [&](int j) { return filter.keeps_on_device(own.b, own.i, j); });
       if (is_done) search.write_result(lists.row_writer(own.b, own.i));
       left &= ~__ballot_sync(all_lanes, int{is_done});
-      if (search.gave_up()) plan.joint_searches = 0;
       __syncwarp();
+      if (search.gave_up()) break;
     }
   }
+  if (pass.is_joint) pass.left[first / warp_size] = left;
+}
+
+template <class Real>
+index_pass single_pass(const pair_costs& costs, int count, unsigned* left) {
+  using top = warp::top_k<Real>;
+  index_pass pass{1, top::buffer_size(count) * int{sizeof(typename top::item)}, left};
+  // Queries that follow each other find their leaves in L1.
+  while (pass.in_warp < 8 && costs.sets * costs.n > index_t{512} * costs.multiprocessors * pass.in_warp)
+    pass.in_warp *= 2;
+  return pass;
 }
 
 template <class Real, class Metric>
-index_plan plan_index(const pair_costs& costs, const Metric& metric, int count) {
-  using top = warp::top_k<Real>;
-  constexpr int item_bytes = sizeof(typename top::item);
-  index_plan plan;
-  plan.warp_bytes = top::buffer_size(count) * item_bytes;
-  // Queries that follow each other find their leaves in L1.
-  plan.in_warp = larger(count_before(costs.sets * costs.n / (index_t{256} * costs.multiprocessors), 0, 8), 1);
-  if constexpr (sums_squares<Metric>) {
-    if (!costs.searches_jointly(count) || has_extreme_parameters<Real>(metric)) return plan;
-    // For points at random, about one query in a hundred has its last neighbour outside this radius.
-    const double sample = larger(count, int{plan.min_sample});
-    const double volume = count * std::exp(2.4 * std::sqrt(1. / count + 1 / sample)) / sample;
-    const int bytes = int{sizeof(typename joint_search<Real, Metric>::storage)} + warp_size * count * item_bytes;
-    plan = {warp_size, 3, static_cast<float>(std::pow(volume, 2. / static_cast<double>(costs.dimensions))), bytes};
-  }
-  return plan;
+index_pass joint_pass(const pair_costs& costs, int count, unsigned* left) {
+  const std::size_t bytes =
+      sizeof(typename joint_search<Real, Metric>::storage) + sizeof(warp::candidate<Real>) * warp_size * count;
+  // For points at random, about one query in a hundred has its last neighbour outside this volume.
+  const double sample = larger(count, int{index_pass::min_sample});
+  const double volume = count * std::exp(2.4 * std::sqrt(1. / count + 1 / sample)) / sample;
+  const auto growth = static_cast<float>(std::pow(volume, 2. / static_cast<double>(costs.dimensions)));
+  // About three times what those points take.
+  const int budget = 200 + 10 * count + static_cast<int>(40 * costs.m / costs.n);
+  return {warp_size, static_cast<int>(bytes), left, true, growth, budget};
 }
 
 /// Whether the index is worth compiling. Dimensions is the points' if the view's type fixes it, else -1.
@@ -126,16 +135,22 @@ static bool try_nearest_in_index(gpu_context& call, const Pairs& pairs, const se
   spare_memory memory(call, costs.may_grow_graphs() || lists.count() > warp_size);
   const spatial_index<real> index(memory.take<char>(index_bytes), index_bytes, q.size(), q.sets.sets);
   char* const for_sorts = memory.take<char>(sort_bytes);
+  const bool is_joint =
+      sums_squares<metric> && costs.searches_jointly(lists.count()) && !has_extreme_parameters<real>(pairs.metric);
+  auto* const left = memory.take<unsigned>(is_joint ? ceil_div<index_t>(p.size(), warp_size) : 0);
   if (!memory.is_whole()) return false;
 
-  const auto search = [&](const int* order) {
-    const index_plan plan = plan_index<real>(costs, pairs.metric, lists.count());
-    const int warps = plan.warp_bytes <= 12288 ? selection_threads / warp_size : 1;
-    const grid size{ceil_div<index_t>(p.size(), plan.in_warp * warps), warps * warp_size,
-                    static_cast<std::size_t>(warps * plan.warp_bytes)};
+  const auto run = [&](const int* order, const index_pass& pass) {
+    const int warps = pass.warp_bytes <= 12288 ? selection_threads / warp_size : 1;
+    const grid size{ceil_div(p.size(), index_t{pass.in_warp} * warps), warps * warp_size,
+                    static_cast<std::size_t>(warps) * pass.warp_bytes};
     call.launch(lists.count() > warp_size ? nearest_in_index_kernel<T, metric, Filter, Lists, true>
                                           : nearest_in_index_kernel<T, metric, Filter, Lists, false>,
-                dependent(call, size), ordered_queries<T>{p, order, is_own}, plan, index, pairs.metric, filter, lists);
+                dependent(call, size), ordered_queries<T>{p, order, is_own}, pass, index, pairs.metric, filter, lists);
+  };
+  const auto search = [&](const int* order) {
+    if (is_joint) run(order, joint_pass<real, metric>(costs, lists.count(), left));
+    run(order, single_pass<real>(costs, lists.count(), left));
   };
   call.with_scratch_from(for_sorts, sort_bytes, [&] {
     fill_index(call, q, {}, index, call.faults(reporter::nearest_neighbors));

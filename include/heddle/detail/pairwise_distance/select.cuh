@@ -49,7 +49,8 @@ struct neighbor_lists {
 
   /// A function of (place, candidate).
   [[nodiscard]] HEDDLE_DEVICE auto row_writer(index_t b, index_t i) const {
-    return [this, near = distances[b * n + first_row + i], which = indices[b * n + first_row + i]](int place, const auto& each) {
+    return [this, near = distances[b * n + first_row + i], which = indices[b * n + first_row + i]](int place,
+                                                                                                   const auto& each) {
       near[place] = convert<D>(sign * each.value);
       which[place] = each.is_empty() ? -1 : static_cast<Index>(each.index);
     };

@@ -171,21 +171,27 @@ class pair_costs {
   /// segments, so it allows for one that has an eighth of the points.
   [[nodiscard]] bool suits_index(index_t count, index_t segments) const {
     if (dimensions < 1 || dimensions > 3 || m == 0) return false;
-    const auto sorting = [&](index_t points) { return 40 + real(sets * points) / 5000; };
+    const auto sorting = [&](index_t points) { return (sets * points >= 512 ? 55 : 0) + real(sets * points) / 5000; };
     const double height = std::log2(real(m / segments + 32)) / 20;
-    const double each = searches_jointly(count) ? 300 + 40 * real(count) : (3000 + 200 * real(count)) * height * height;
-    const double searching = of_instructions(real(sets * n) * warp_size * each) / multiprocessors;
+    const double each = searches_jointly(count)
+                            ? (500 + 30 * real(count) + real(count * count) / 2) * height
+                            : (3000 + 150 * real(count) + 2 * real(count * count)) * height * height;
+    const double searching =
+        of_instructions(real(sets * n) * warp_size * larger(each, 200 + 60 * real(count))) / multiprocessors;
     const double for_lists = of_instructions(real(sets * n) * 1000 * real(count)) / multiprocessors;
     const double usual =
         count <= warp_size ? smaller(tiles(/*walks_rows=*/true, segments), by_pairs(segments)) : by_pairs(segments);
     const double direct =
         segments > 1 ? larger(usual, tiles(/*walks_rows=*/true) / 64) : smaller(usual, for_neighbors(best_direct()));
-    return 10 * launch + sorting(m) + (sorts_queries(count) ? sorting(n) : 0) + searching < direct + for_lists;
+    return (searches_jointly(count) ? 30 : 15) * launch + sorting(m) + (sorts_queries(count) ? sorting(n) : 0) +
+               searching <
+           direct + for_lists;
   }
 
   /// Whether there are queries enough, and close enough together, for a warp to search for 32 at once.
   [[nodiscard]] bool searches_jointly(index_t count) const {
-    return is_bilinear_ && count <= (is_double_ ? 64 : 128) && sets * n >= index_t{128} * multiprocessors && m <= 32 * n;
+    return is_bilinear_ && count <= (is_double_ ? 64 : 128) && sets * n >= index_t{128} * multiprocessors &&
+           m <= 32 * n;
   }
 
   /// Whether queries gain more from the index's order than it costs to sort them.

@@ -3,6 +3,7 @@
 #include <heddle/core/callable.cuh>
 #include <heddle/detail/common/point_sets.cuh>
 #include <heddle/thread/neighbors.cuh>
+#include <heddle/warp/permute.cuh>
 
 // Which pairs are edges, and where they go. Every method makes two passes: one counts each row, and one fills it.
 
@@ -60,19 +61,48 @@ struct edge_outputs {
     return {larger<index_t>(offsets[row], 0), smaller<index_t>(offsets[row + 1], columns.size)};
   }
 
-  HEDDLE_HOST_DEVICE void write(index_t edge, const spatial_index<Real>& index, const spatial_query<Real>& query,
-                                const neighbor<Real>& found) const {
+  void write(index_t edge, const spatial_index<Real>& index, const spatial_query<Real>& query,
+             const neighbor<Real>& found) const {
     columns[edge] = found.index;
     if (distances.data != nullptr) distances[edge] = std::sqrt(found.squared_distance);
     const cell_shift shift = shifts.data != nullptr ? index.shift(query, found) : cell_shift{};
-    HEDDLE_UNROLL
     for (int k = 0; k < 3; ++k) {
       if (k < displacements.columns) displacements(edge, k) = found.displacement[k];
       if (k < shifts.columns) shifts(edge, k) = shift[k];
     }
   }
 
-  /// The same in any number of dimensions, with no cell.
+  /// The same for adjacent edges, which the first `count` lanes hold. All 32 lanes call.
+  HEDDLE_DEVICE void write_run(index_t first, int count, const spatial_index<Real>& index,
+                               const spatial_query<Real>& query, const neighbor<Real>& found) const {
+    if (lane_id() < count) {
+      columns[first + lane_id()] = found.index;
+      if (distances.data != nullptr) distances[first + lane_id()] = std::sqrt(found.squared_distance);
+    }
+    if (displacements.data != nullptr) write_vectors(displacements, first, count, found.displacement);
+    if (shifts.data != nullptr) write_vectors(shifts, first, count, index.shift(query, found));
+  }
+
+  /// Adjacent lanes store adjacent elements, since stores to parts of a sector are slow.
+  template <class T, class Vector>
+  static HEDDLE_DEVICE void write_vectors(const matrix<T>& to, index_t first, int count, const Vector& own) {
+    const auto width = static_cast<int>(to.columns);
+    const int reciprocal = width == 3 ? 86 : 256 >> (width >> 1);  // times 256
+#pragma unroll 1
+    for (int at = lane_id(); at - lane_id() < count * width; at += warp_size) {
+      const int lane = at * reciprocal >> 8;
+      const int axis = at - lane * width;
+      auto value = warp::permute(own[0], lane);
+#pragma unroll
+      for (int k = 1; k < 3; ++k) {
+        const auto other = warp::permute(own[k], lane);
+        if (axis == k) value = other;
+      }
+      if (lane < count) to(first + lane, axis) = value;
+    }
+  }
+
+  /// One edge in any number of dimensions, with no cell.
   HEDDLE_HOST_DEVICE void write(index_t edge, index_t column, Real distance, const strided<const Real>& p,
                                 const strided<const Real>& q) const {
     columns[edge] = static_cast<Column>(column);

@@ -60,8 +60,8 @@ struct index_problem {
   }
 };
 
-template <class Real>
-inline constexpr int search_blocks = min_blocks_per_sm(sizeof(Real) == 4 ? 6 : 4);
+template <class Real, bool HasGeometry = false>
+inline constexpr int search_blocks = min_blocks_per_sm((sizeof(Real) == 4 ? 6 : 4) - int{HasGeometry});
 
 /// A warp has `in_warp` queries. Fewer than 32 suit rows that are too few to fill the GPU.
 template <class Problem>
@@ -88,14 +88,14 @@ static __global__ void __launch_bounds__(search_threads, search_blocks<Real>)
         count += __popc(edges);
         log.add(batch, edges);
       });
-  log.finish();
+  log.finish(count);
   if (!is_within_limit) problem.faults.report(fault::images, own.row);
   if (own.row >= 0) counts[own.row] = count;
 }
 
 /// Searches again, for the warps that have no whole log.
 template <class Problem, class Outputs, class Real = typename Problem::real>
-static __global__ void __launch_bounds__(search_threads, search_blocks<Real>)
+static __global__ void __launch_bounds__(search_threads, search_blocks<Real, Outputs::has_geometry>)
     fill_neighbors_kernel(const __grid_constant__ Problem problem, int in_warp, const __grid_constant__ Outputs out) {
   using search = warp::radius_search<Real>;
   constexpr int most_held = row_lists::capacity - search::batch_size;
@@ -111,13 +111,14 @@ static __global__ void __launch_bounds__(search_threads, search_blocks<Real>)
   search::run(shared[thread_id() / warp_size], problem.index, own.query, cutoff, [&](const auto& batch) {
     const int side = compare_shifts(batch.image(), own.own_image);
     batch.for_each([&](const neighbor<Real>& near) {
-      if (problem.filter.keeps_on_device(own.row, near.index, side)) lists.push(Outputs::has_geometry ? near.place : near.index);
+      if (problem.filter.keeps_on_device(own.row, near.index, side))
+        lists.push(Outputs::has_geometry ? near.place : near.index);
     });
     if constexpr (Outputs::has_geometry) {
-      lists.drain(batch.ends_image() ? 0 : most_held, [&](bool exists, int lane, int place) {
+      lists.drain(batch.ends_image() ? 0 : most_held, [&](int count, int lane, int place) {
         const spatial_query<Real> query = warp::permute(own.query, lane);
-        const index_t edge = warp::permute(lists.next_edge(), lane) + lane_id();
-        if (exists) out.write(edge, problem.index, query, batch.recall(query, place));
+        const neighbor<Real> found = batch.recall(query, lane_id() < count ? place : 0);
+        out.write_run(warp::permute(lists.next_edge(), lane), count, problem.index, query, found);
       });
     } else {
       lists.drain_into(out.columns, most_held);
@@ -129,16 +130,13 @@ static __global__ void __launch_bounds__(search_threads, search_blocks<Real>)
 template <class Problem, class Outputs>
 static __global__ void __launch_bounds__(search_threads)
     replay_log_kernel(const __grid_constant__ Problem problem, int in_warp, const __grid_constant__ Outputs out) {
-  __shared__ search_log::storage records[search_warps];
-  __shared__ row_lists::storage entries;
+  __shared__ search_log::storage shared[search_warps];
   wait_for_previous_kernel();
   launch_dependents();
   if (!problem.log.is_whole()) return;
   const index_t place = search_warp() * in_warp + lane_id();
-  row_lists lists(entries, place < problem.rows() ? out.room_for(problem.row_at(place)) : edge_range{});
-  problem.log.replay(records[thread_id() / warp_size], [&](int column) { lists.push(column); },
-                     [&] { lists.drain_into(out.columns, row_lists::capacity - search_log::batch_size); });
-  lists.drain_into(out.columns, 0);
+  problem.log.replay(shared[thread_id() / warp_size], out.columns,
+                     place < problem.rows() ? out.room_for(problem.row_at(place)) : edge_range{});
 }
 
 inline int queries_in_warp(const device_state& device, index_t rows) {
@@ -162,7 +160,8 @@ template <class Real, class Filter, class Outputs>
 static void fill_edges(gpu_context& call, const index_problem<Real, Filter>& problem, const Outputs& out) {
   launch_search(call, fill_neighbors_kernel<index_problem<Real, Filter>, Outputs>, problem, out);
   if constexpr (!Outputs::has_geometry) {
-    if (problem.log.exists()) launch_search(call, replay_log_kernel<index_problem<Real, Filter>, Outputs>, problem, out);
+    if (problem.log.exists())
+      launch_search(call, replay_log_kernel<index_problem<Real, Filter>, Outputs>, problem, out);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <heddle/arch/shared_stack.cuh>
 #include <heddle/detail/common/spare_memory.cuh>
 #include <heddle/detail/radius_neighbors/row_lists.cuh>
 #include <heddle/warp/neighbors.cuh>
@@ -14,21 +15,26 @@ class search_log {
     std::uint16_t slots[warp_size];  ///< for each lane, a bit for each of those that is its edge
   };
   static constexpr int at_once = 8;
+  static constexpr int max_quota = 144;
 
  public:
   static constexpr int batch_size = warp::radius_search<float>::batch_size;
 
+  static constexpr int max_row = max_quota * batch_size;
+
   struct storage {
     record records[at_once];
+    int columns[max_row];
   };
 
   search_log() = default;
 
   /// The quota is about one and a half times what an even cloud with that many edges needs.
   search_log(spare_memory& memory, index_t rows, index_t edges)
-      : quota_(round_up(20 + count_before(edges / rows / 2, 0, 128), at_once)) {
+      : quota_(count_before(22 + edges / rows / 2, 0, max_quota)) {
     const index_t warps = ceil_div<index_t>(rows, search_threads) * search_warps;
     lengths_ = memory.take<int>(warps);
+    counts_ = memory.take<int>(warps * warp_size);
     records_ = memory.take<record>(warps * quota_);
     if (!memory.is_whole()) *this = {};
   }
@@ -38,63 +44,106 @@ class search_log {
   /// All 32 lanes call each member.
   class writer {
    public:
-    HEDDLE_DEVICE explicit writer(const search_log& log) : log_(log) {}
+    HEDDLE_DEVICE explicit writer(const search_log& log) : log_(log), records_(log.own_records()) {}
 
     template <class Batch>
     HEDDLE_DEVICE void add(const Batch& batch, unsigned slots) {
-      if (!any_lane(slots != 0) || length_ > log_.quota_ || ++length_ > log_.quota_) return;
-      record& next = log_.own_records()[length_ - 1];
-      if (lane_id() < batch_size) next.columns[lane_id()] = batch.index_in(lane_id());
-      next.slots[lane_id()] = slots;
+      if (length_ < log_.quota_) {
+        record& next = records_[length_];
+        next.columns[lane_id() % batch_size] = batch.index_in(lane_id() % batch_size);
+        next.slots[lane_id()] = slots;
+      }
+      length_ = smaller(length_, log_.quota_) + 1;
     }
 
-    HEDDLE_DEVICE void finish() const {
-      if (log_.exists() && lane_id() == 0) log_.lengths_[search_warp()] = length_;
+    HEDDLE_DEVICE void finish(index_t count) const {
+      if (!log_.exists()) return;
+      log_.lengths_[search_warp()] = length_;
+      log_.counts_[search_warp() * warp_size + lane_id()] = static_cast<int>(count);
     }
 
    private:
     const search_log& log_;
+    record* records_;
     int length_ = 0;
   };
 
   /// Whether this warp's is.
   [[nodiscard]] HEDDLE_DEVICE bool is_whole() const { return exists() && lengths_[search_warp()] <= quota_; }
 
-  /// Calls visit(column) for each of a lane's edges, and after_batch() in all lanes together.
-  template <class Visit, class After>
-  HEDDLE_DEVICE void replay(storage& shared, const Visit& visit, const After& after_batch) const {
-    constexpr int packets = sizeof(record) / packet_bytes;
-    const int length = lengths_[search_warp()];
+  /// Writes the columns of each lane's row, as far as it has room. Rows are put
+  /// together in shared memory first, since stores to parts of a sector are slow. All 32 lanes call.
+  template <class Column>
+  HEDDLE_DEVICE void replay(storage& shared, const strided<Column>& columns, const edge_range& room) const {
+    const int count = counts_[search_warp() * warp_size + lane_id()];
+    const int fitting = count_before(room.end, room.begin, count);
+    int end = count;
+#pragma unroll
+    for (int gap = 1; gap < warp_size; gap *= 2) {
+      const int before = warp::permute(end, lane_id() - gap);
+      if (lane_id() >= gap) end += before;
+    }
 #pragma unroll 1
-    for (int n = 0; n < length; ++n) {
-      if (n % at_once == 0) {
+    for (int first = 0; first < warp_size;) {
+      const int start = end - count - warp::permute(end - count, first);
+      const bool fits = lane_id() >= first && start + count <= max_row;
+      const int last = first + __popc(__ballot_sync(all_lanes, int{fits}));
+      collect(shared, fits, start);
+#pragma unroll 2
+      for (; first < last; ++first) {
+        const int sizes = warp::permute(start << 16 | fitting, first);
+        Column* const to = warp::permute(&columns[room.begin], first);
+        __builtin_assume(__isGlobal(to));
+#pragma unroll 1
+        for (int n = lane_id(); n < (sizes & 0xffff); n += warp_size)
+          to[n * columns.stride] = shared.columns[(sizes >> 16) + n];
+      }
+    }
+  }
+
+ private:
+  HEDDLE_DEVICE void collect(storage& shared, bool takes_part, int start) const {
+    constexpr int packets = sizeof(record) / packet_bytes;
+    constexpr int each = at_once * packets / warp_size;
+    const int length = lengths_[search_warp()];
+    const auto* const from = reinterpret_cast<const uint4*>(own_records()) + lane_id();
+    uint4 ahead[each] = {};
+    const auto load = [&](int first) {
+#pragma unroll
+      for (int n = 0; n < each; ++n) {
+        if (first * packets + n * warp_size + lane_id() < length * packets)
+          ahead[n] = from[first * packets + n * warp_size];
+      }
+    };
+    shared_stack stack(shared.columns + (takes_part ? start : 0));
+    load(0);
+#pragma unroll 1
+    for (int at = 0; at < length; ++at) {
+      if (at % at_once == 0) {
         __syncwarp();
 #pragma unroll
-        for (int first = 0; first < at_once * packets; first += warp_size) {
-          if (n + (first + lane_id()) / packets >= length) break;
-          reinterpret_cast<uint4*>(shared.records)[first + lane_id()] =
-              reinterpret_cast<const uint4*>(own_records() + n)[first + lane_id()];
-        }
+        for (int n = 0; n < each; ++n) reinterpret_cast<uint4*>(shared.records)[n * warp_size + lane_id()] = ahead[n];
+        load(at + at_once);
         __syncwarp();
       }
-      const record& next = shared.records[n % at_once];
-      const unsigned slots = next.slots[lane_id()];
+      const record& next = shared.records[at % at_once];
+      const unsigned slots = takes_part ? next.slots[lane_id()] : 0;
       int columns[batch_size];
 #pragma unroll
       for (int slot = 0; slot < batch_size; ++slot) columns[slot] = next.columns[slot];
 #pragma unroll
       for (int slot = 0; slot < batch_size; ++slot) {
-        if ((slots >> slot & 1) != 0) visit(columns[slot]);
+        if ((slots >> slot & 1) != 0) stack.push(columns[slot]);
       }
-      after_batch();
     }
+    __syncwarp();
   }
 
- private:
   [[nodiscard]] HEDDLE_DEVICE record* own_records() const { return records_ + search_warp() * quota_; }
 
   int quota_ = 0;
   int* lengths_ = nullptr;
+  int* counts_ = nullptr;  ///< of each lane's edges
   record* records_ = nullptr;
 };
 
