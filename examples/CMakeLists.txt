@@ -25,8 +25,7 @@ target_link_libraries(heddle_example_support PUBLIC heddle_reader_libraries
                       PRIVATE CLI11::CLI11 gemmi::gemmi stb::stb heddle_warnings)
 
 # Optimising CLI11 and gemmi takes far longer than any run that it would shorten.
-set_source_files_properties(support/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
-set_source_files_properties(support/structure.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(support/command_line.cpp support/structure.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 set(heddle_examples attention contact_map custom_kernel gaussian_mixture gcn gemm k_means triangle_update)
 set(heddle_examples ${heddle_examples} PARENT_SCOPE)

@@ -346,7 +346,7 @@ def smooth_term(displacements):
 
 def sums_over_edges(x, cell, batch=None):
     edge_index, displacements, _ = heddle.radius_graph(x, 2, batch, cell=cell, max_edges=2000, geometry=True)
-    return heddle.scatter_add(smooth_term(displacements), edge_index[1], 0, len(x), skip_negative=True)
+    return heddle.scatter_add(smooth_term(displacements).to(x.dtype), edge_index[1], 0, len(x), skip_negative=True)
 
 
 def sums_over_images(x, cell):

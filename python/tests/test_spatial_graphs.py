@@ -164,16 +164,14 @@ def test_too_many_edges_are_an_error(device):
         overflow()
 
 
-def test_waits_once_or_with_max_edges_never(gpu, recwarn):
+@pytest.mark.parametrize(("max_edges", "waits"), [(None, 1), (9000, 0)])
+def test_waits_once_or_with_max_edges_never(gpu, max_edges, waits):
     x, batch, cell = torch.rand(500, 3), torch.arange(500) // 50, torch.ones(3)
-    torch.cuda.set_sync_debug_mode("warn")
-    try:
-        for max_edges, waits in [(None, 1), (9000, 0)]:
-            recwarn.clear()
-            heddle.radius_graph(x, 0.2, batch, cell=cell, pbc=(True, True, False), max_edges=max_edges, as_graph=True)
-            assert sum("called a synchronizing" in str(each.message) for each in recwarn) == waits
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
+    with torch.profiler.profile() as profile:
+        heddle.radius_graph(x, 0.2, batch, cell=cell, pbc=(True, True, False), max_edges=max_edges, as_graph=True)
+    names = [each.name for each in profile.events()]
+    assert "cudaLaunchKernel" in names
+    assert names.count("cudaStreamSynchronize") == waits
 
 
 @pytest.mark.parametrize(

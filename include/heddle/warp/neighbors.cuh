@@ -1,5 +1,6 @@
 #pragma once
 
+#include <heddle/arch/shared_address.cuh>
 #include <heddle/thread/neighbors.cuh>
 #include <heddle/warp/all_reduce.cuh>
 
@@ -124,7 +125,7 @@ class radius_search {
  private:
   HEDDLE_DEVICE radius_search(storage& shared, const tree_type& tree, detail::place_range places,
                               const Real (&position)[3], Real bound)
-      : shared_(shared),
+      : shared_(detail::with_held_address(shared)),
         tree_(tree),
         places_(places),
         position_(position),

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <heddle/arch/shared_stack.cuh>
+#include <heddle/arch/shared_address.cuh>
 #include <heddle/warp/nearest_in_index.cuh>
 #include <heddle/warp/neighbors.cuh>
 

@@ -172,13 +172,15 @@ class pair_costs {
   [[nodiscard]] bool suits_index(index_t count, index_t segments) const {
     if (dimensions < 1 || dimensions > 3 || m == 0) return false;
     const auto sorting = [&](index_t points) { return (sets * points >= 512 ? 55 : 0) + real(sets * points) / 5000; };
+    // The instructions for a query. Tiny sets leave a joint search nothing to share.
+    const double k = real(count);
     const double height = std::log2(real(m / segments + 32)) / 20;
-    const double each = searches_jointly(count)
-                            ? (500 + 30 * real(count) + real(count * count) / 2) * height
-                            : (3000 + 150 * real(count) + 2 * real(count * count)) * height * height;
-    const double searching =
-        of_instructions(real(sets * n) * warp_size * larger(each, 200 + 60 * real(count))) / multiprocessors;
-    const double for_lists = of_instructions(real(sets * n) * 1000 * real(count)) / multiprocessors;
+    const double each = searches_jointly(count) && m / segments >= 64
+                            ? (500 + 30 * k + k * k / 2) * height
+                            : larger((3000 + 150 * k + 2 * k * k) * height * height, 200 + 60 * k);
+    const double searching = of_instructions(real(sets * n) * warp_size * each) / multiprocessors;
+    const double inserting = of_instructions(real(sets * n) * 1000 * k) / multiprocessors;
+    const double for_lists = segments > 1 ? inserting : 2 * inserting + (count <= warp_size ? 4 * k : 0);
     const double usual =
         count <= warp_size ? smaller(tiles(/*walks_rows=*/true, segments), by_pairs(segments)) : by_pairs(segments);
     const double direct =
@@ -190,7 +192,7 @@ class pair_costs {
 
   /// Whether there are queries enough, and close enough together, for a warp to search for 32 at once.
   [[nodiscard]] bool searches_jointly(index_t count) const {
-    return is_bilinear_ && count <= (is_double_ ? 64 : 128) && sets * n >= index_t{128} * multiprocessors &&
+    return is_bilinear_ && count <= (is_double_ ? 64 : 128) && sets * n >= index_t{384} * multiprocessors &&
            m <= 32 * n;
   }
 

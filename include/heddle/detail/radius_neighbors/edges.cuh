@@ -75,30 +75,36 @@ struct edge_outputs {
   /// The same for adjacent edges, which the first `count` lanes hold. All 32 lanes call.
   HEDDLE_DEVICE void write_run(index_t first, int count, const spatial_index<Real>& index,
                                const spatial_query<Real>& query, const neighbor<Real>& found) const {
+    const cell_shift shift = shifts.data != nullptr ? index.shift(query, found) : cell_shift{};
     if (lane_id() < count) {
       columns[first + lane_id()] = found.index;
       if (distances.data != nullptr) distances[first + lane_id()] = std::sqrt(found.squared_distance);
     }
     if (displacements.data != nullptr) write_vectors(displacements, first, count, found.displacement);
-    if (shifts.data != nullptr) write_vectors(shifts, first, count, index.shift(query, found));
+    if (shifts.data != nullptr) write_vectors(shifts, first, count, shift);
   }
 
-  /// Adjacent lanes store adjacent elements, since stores to parts of a sector are slow.
   template <class T, class Vector>
   static HEDDLE_DEVICE void write_vectors(const matrix<T>& to, index_t first, int count, const Vector& own) {
-    const auto width = static_cast<int>(to.columns);
-    const int reciprocal = width == 3 ? 86 : 256 >> (width >> 1);  // times 256
-#pragma unroll 1
-    for (int at = lane_id(); at - lane_id() < count * width; at += warp_size) {
-      const int lane = at * reciprocal >> 8;
-      const int axis = at - lane * width;
-      auto value = warp::permute(own[0], lane);
+    if (to.columns != 3 || to.row_stride != 3 || to.column_stride != 1) {
+#pragma unroll
+      for (int k = 0; k < 3; ++k) {
+        if (lane_id() < count && k < to.columns) to(first + lane_id(), k) = own[k];
+      }
+      return;
+    }
+    // Adjacent lanes store adjacent elements, since stores to parts of a sector are slow.
+    T* const start = to.data + 3 * first + lane_id();
+#pragma unroll
+    for (int turn = 0; turn < 3 && turn * warp_size < 3 * count; ++turn) {
+      const int at = turn * warp_size + lane_id();
+      auto value = warp::permute(own[0], at / 3);
 #pragma unroll
       for (int k = 1; k < 3; ++k) {
-        const auto other = warp::permute(own[k], lane);
-        if (axis == k) value = other;
+        const auto other = warp::permute(own[k], at / 3);
+        if (at % 3 == k) value = other;
       }
-      if (lane < count) to(first + lane, axis) = value;
+      if (at < 3 * count) start[turn * warp_size] = value;
     }
   }
 

@@ -127,16 +127,17 @@ static __global__ void __launch_bounds__(search_threads, search_blocks<Real, Out
   if constexpr (!Outputs::has_geometry) lists.drain_into(out.columns, 0);
 }
 
+/// It follows fill_neighbors_kernel, which lets it start once the offsets are written, and runs beside that one's few
+/// searches. So only its last block waits.
 template <class Problem, class Outputs>
 static __global__ void __launch_bounds__(search_threads)
     replay_log_kernel(const __grid_constant__ Problem problem, int in_warp, const __grid_constant__ Outputs out) {
   __shared__ search_log::storage shared[search_warps];
-  wait_for_previous_kernel();
   launch_dependents();
-  if (!problem.log.is_whole()) return;
   const index_t place = search_warp() * in_warp + lane_id();
-  problem.log.replay(shared[thread_id() / warp_size], out.columns,
-                     place < problem.rows() ? out.room_for(problem.row_at(place)) : edge_range{});
+  const edge_range room = place < problem.rows() ? out.room_for(problem.row_at(place)) : edge_range{};
+  if (problem.log.is_whole()) problem.log.replay(with_held_address(shared[thread_id() / warp_size]), out.columns, room);
+  if (blockIdx.x + 1 == gridDim.x) wait_for_previous_kernel();
 }
 
 inline int queries_in_warp(const device_state& device, index_t rows) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <heddle/arch/shared_stack.cuh>
+#include <heddle/arch/shared_address.cuh>
 #include <heddle/detail/common/checked_csr.cuh>
 #include <heddle/warp/permute.cuh>
 
@@ -9,7 +9,10 @@ namespace heddle::detail {
 inline constexpr int search_threads = 128;
 inline constexpr int search_warps = search_threads / warp_size;
 
-HEDDLE_DEVICE index_t search_warp() { return index_t{blockIdx.x} * search_warps + thread_id() / warp_size; }
+/// All 32 lanes call. The shuffle lets the compiler keep what follows from it in uniform registers.
+HEDDLE_DEVICE index_t search_warp() {
+  return index_t{blockIdx.x} * search_warps + warp::permute(thread_id() / warp_size, 0);
+}
 
 /// Each lane collects its row's edges in shared memory, and the whole warp writes them out, so that stores coalesce.
 class row_lists {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <heddle/arch/shared_stack.cuh>
+#include <heddle/arch/shared_address.cuh>
 #include <heddle/detail/common/spare_memory.cuh>
 #include <heddle/detail/radius_neighbors/row_lists.cuh>
 #include <heddle/warp/neighbors.cuh>
@@ -69,14 +69,15 @@ class search_log {
   };
 
   /// Whether this warp's is.
-  [[nodiscard]] HEDDLE_DEVICE bool is_whole() const { return exists() && lengths_[search_warp()] <= quota_; }
+  [[nodiscard]] HEDDLE_DEVICE bool is_whole() const {
+    return exists() && every_lane(lengths_[search_warp()] <= quota_);
+  }
 
-  /// Writes the columns of each lane's row, as far as it has room. Rows are put
-  /// together in shared memory first, since stores to parts of a sector are slow. All 32 lanes call.
+  /// Writes the columns of each lane's row, as far as it has room. Rows are put together in shared memory first, since
+  /// stores to parts of a sector are slow. All 32 lanes call.
   template <class Column>
   HEDDLE_DEVICE void replay(storage& shared, const strided<Column>& columns, const edge_range& room) const {
     const int count = counts_[search_warp() * warp_size + lane_id()];
-    const int fitting = count_before(room.end, room.begin, count);
     int end = count;
 #pragma unroll
     for (int gap = 1; gap < warp_size; gap *= 2) {
@@ -89,23 +90,47 @@ class search_log {
       const bool fits = lane_id() >= first && start + count <= max_row;
       const int last = first + __popc(__ballot_sync(all_lanes, int{fits}));
       collect(shared, fits, start);
-#pragma unroll 2
-      for (; first < last; ++first) {
-        const int sizes = warp::permute(start << 16 | fitting, first);
-        Column* const to = warp::permute(&columns[room.begin], first);
-        __builtin_assume(__isGlobal(to));
-#pragma unroll 1
-        for (int n = lane_id(); n < (sizes & 0xffff); n += warp_size)
-          to[n * columns.stride] = shared.columns[(sizes >> 16) + n];
-      }
+      write(shared, first, last, start, fits ? count_before(room.end, room.begin, count) : 0, &columns[room.begin],
+            columns.stride);
+      first = last;
     }
   }
 
  private:
+  /// Each lane from `first` up to `last` has `count` columns from `start` on. Several rows at once hide the latency.
+  template <class Column>
+  static HEDDLE_DEVICE void write(const storage& shared, int first, int last, int start, int count, Column* to,
+                                  index_t stride) {
+    constexpr int rows = 8;
+    const int group = lane_id() / rows;
+#pragma unroll 1
+    for (int lane = first & -rows; lane < last; lane += rows) {
+      const int* from[rows];
+      Column* into[rows];
+      int counts[rows];
+#pragma unroll
+      for (int n = 0; n < rows; ++n) {
+        from[n] = shared.columns + warp::permute(start, lane + n);
+        into[n] = from_global_address<Column>(warp::permute(global_address(to), lane + n));
+        counts[n] = warp::permute(count, lane + n);
+      }
+#pragma unroll 1
+      for (int at = lane_id(); any_lane(group == lane / rows && at - lane_id() < count); at += warp_size) {
+        int values[rows];
+#pragma unroll
+        for (int n = 0; n < rows; ++n) values[n] = at < counts[n] ? from[n][at] : 0;
+#pragma unroll
+        for (int n = 0; n < rows; ++n) {
+          if (at < counts[n]) into[n][at * stride] = values[n];
+        }
+      }
+    }
+  }
+
   HEDDLE_DEVICE void collect(storage& shared, bool takes_part, int start) const {
     constexpr int packets = sizeof(record) / packet_bytes;
     constexpr int each = at_once * packets / warp_size;
-    const int length = lengths_[search_warp()];
+    const int length = warp::all_min(lengths_[search_warp()]);  // which tells the compiler that it is uniform
     const auto* const from = reinterpret_cast<const uint4*>(own_records()) + lane_id();
     uint4 ahead[each] = {};
     const auto load = [&](int first) {
@@ -131,10 +156,7 @@ class search_log {
       int columns[batch_size];
 #pragma unroll
       for (int slot = 0; slot < batch_size; ++slot) columns[slot] = next.columns[slot];
-#pragma unroll
-      for (int slot = 0; slot < batch_size; ++slot) {
-        if ((slots >> slot & 1) != 0) stack.push(columns[slot]);
-      }
+      stack.push(columns, slots);
     }
     __syncwarp();
   }
