@@ -111,6 +111,13 @@ extern array<1, int> counts;
 extern array<1> y;
 }  // namespace pairwise_distance
 
+namespace radius_neighbors {
+extern array<2> p, q, x, y;
+extern indices offsets, columns;
+extern void* memory;
+extern index_t m;
+}  // namespace radius_neighbors
+
 namespace spmm {
 extern pattern a;
 extern indices offsets, columns, degrees;

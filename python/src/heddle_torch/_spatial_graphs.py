@@ -39,7 +39,7 @@ def radius_graph(
     It waits for the GPU once, to learn the number of edges, and with `max_num_neighbors` twice.
 
     Args:
-        batch: Each point's set, sorted. Edges stay within a set. Telling `batch_size` spares some memory.
+        batch: Each point's set, sorted. Edges stay within a set. Telling `batch_size` spares time and memory.
         loop: Keeps each point's edge to itself. Edges to its other periodic images are always kept.
         max_num_neighbors: Keeps only so many of each point's nearest neighbours. By default all are kept.
         flow: With "source_to_target", `edge_index[0]` holds the neighbours and `edge_index[1]` their centres, which

@@ -33,17 +33,13 @@ struct index_problem {
 
   [[nodiscard]] HEDDLE_HOST_DEVICE index_t rows() const { return p.size(); }
 
-  [[nodiscard]] HEDDLE_HOST_DEVICE int row_at(index_t place) const {
-    if (is_own) return index.index_at(place);
-    return order != nullptr ? order[place] : static_cast<int>(place);
-  }
-
   [[nodiscard]] HEDDLE_HOST_DEVICE row_query<Real> at(index_t place) const {
     row_query<Real> result;
-    result.row = row_at(place);
     if (is_own) {
+      result.row = index.index_at(place);
       result.query = index.query_at(place);
     } else {
+      result.row = order != nullptr ? order[place] : static_cast<int>(place);
       Real position[3];
       p.load(result.row, position);
       const index_t set = p.sets.set_of(result.row);
@@ -88,7 +84,7 @@ static __global__ void __launch_bounds__(search_threads, search_blocks<Real>)
         count += __popc(edges);
         log.add(batch, edges);
       });
-  log.finish(count);
+  log.finish(own.row, count);
   if (!is_within_limit) problem.faults.report(fault::images, own.row);
   if (own.row >= 0) counts[own.row] = count;
 }
@@ -129,14 +125,12 @@ static __global__ void __launch_bounds__(search_threads, search_blocks<Real, Out
 
 /// It follows fill_neighbors_kernel, which lets it start once the offsets are written, and runs beside that one's few
 /// searches. So only its last block waits.
-template <class Problem, class Outputs>
+template <class Outputs>
 static __global__ void __launch_bounds__(search_threads)
-    replay_log_kernel(const __grid_constant__ Problem problem, int in_warp, const __grid_constant__ Outputs out) {
+    replay_log_kernel(const __grid_constant__ search_log log, const __grid_constant__ Outputs out) {
   __shared__ search_log::storage shared[search_warps];
   launch_dependents();
-  const index_t place = search_warp() * in_warp + lane_id();
-  const edge_range room = place < problem.rows() ? out.room_for(problem.row_at(place)) : edge_range{};
-  if (problem.log.is_whole()) problem.log.replay(with_held_address(shared[thread_id() / warp_size]), out.columns, room);
+  log.replay(with_held_address(shared[thread_id() / warp_size]), out.offsets, out.columns);
   if (blockIdx.x + 1 == gridDim.x) wait_for_previous_kernel();
 }
 
@@ -161,8 +155,8 @@ template <class Real, class Filter, class Outputs>
 static void fill_edges(gpu_context& call, const index_problem<Real, Filter>& problem, const Outputs& out) {
   launch_search(call, fill_neighbors_kernel<index_problem<Real, Filter>, Outputs>, problem, out);
   if constexpr (!Outputs::has_geometry) {
-    if (problem.log.exists())
-      launch_search(call, replay_log_kernel<index_problem<Real, Filter>, Outputs>, problem, out);
+    const index_t blocks = problem.log.exists() ? ceil_div<index_t>(problem.rows(), search_threads) : 0;
+    call.launch(replay_log_kernel<Outputs>, dependent(call, {blocks, search_threads}), problem.log, out);
   }
 }
 

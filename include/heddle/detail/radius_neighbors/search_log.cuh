@@ -14,6 +14,9 @@ class search_log {
     int columns[warp::radius_search<float>::batch_size];
     std::uint16_t slots[warp_size];  ///< for each lane, a bit for each of those that is its edge
   };
+  struct alignas(2 * sizeof(int)) row_summary {
+    int row, edges;
+  };
   static constexpr int at_once = 8;
   static constexpr int max_quota = 144;
 
@@ -34,7 +37,7 @@ class search_log {
       : quota_(count_before(22 + edges / rows / 2, 0, max_quota)) {
     const index_t warps = ceil_div<index_t>(rows, search_threads) * search_warps;
     lengths_ = memory.take<int>(warps);
-    counts_ = memory.take<int>(warps * warp_size);
+    rows_ = memory.take<row_summary>(warps * warp_size);
     records_ = memory.take<record>(warps * quota_);
     if (!memory.is_whole()) *this = {};
   }
@@ -56,10 +59,10 @@ class search_log {
       length_ = smaller(length_, log_.quota_) + 1;
     }
 
-    HEDDLE_DEVICE void finish(index_t count) const {
+    HEDDLE_DEVICE void finish(int row, index_t edges) const {
       if (!log_.exists()) return;
       log_.lengths_[search_warp()] = length_;
-      log_.counts_[search_warp() * warp_size + lane_id()] = static_cast<int>(count);
+      log_.rows_[search_warp() * warp_size + lane_id()] = {row, static_cast<int>(edges)};
     }
 
    private:
@@ -73,11 +76,15 @@ class search_log {
     return exists() && every_lane(lengths_[search_warp()] <= quota_);
   }
 
-  /// Writes the columns of each lane's row, as far as it has room. Rows are put together in shared memory first, since
-  /// stores to parts of a sector are slow. All 32 lanes call.
-  template <class Column>
-  HEDDLE_DEVICE void replay(storage& shared, const strided<Column>& columns, const edge_range& room) const {
-    const int count = counts_[search_warp() * warp_size + lane_id()];
+  /// If this warp's log is whole, writes its rows as far as there is room. They are put together in shared memory
+  /// first, since stores to parts of a sector are slow. All 32 lanes call.
+  template <class Offset, class Column>
+  HEDDLE_DEVICE void replay(storage& shared, const strided<Offset>& offsets, const strided<Column>& columns) const {
+    const row_summary own = rows_[search_warp() * warp_size + lane_id()];
+    const int length = warp::all_min(lengths_[search_warp()]);  // which tells the compiler that it is uniform
+    if (length > quota_) return;
+    const Offset begin = offsets[larger(own.row, 0)];
+    const int count = own.edges;
     int end = count;
 #pragma unroll
     for (int gap = 1; gap < warp_size; gap *= 2) {
@@ -89,8 +96,8 @@ class search_log {
       const int start = end - count - warp::permute(end - count, first);
       const bool fits = lane_id() >= first && start + count <= max_row;
       const int last = first + __popc(__ballot_sync(all_lanes, int{fits}));
-      collect(shared, fits, start);
-      write(shared, first, last, start, fits ? count_before(room.end, room.begin, count) : 0, &columns[room.begin],
+      collect(shared, length, fits, start);
+      write(shared, first, last, start, fits ? count_before(columns.size, begin, count) : 0, &columns[begin],
             columns.stride);
       first = last;
     }
@@ -127,10 +134,9 @@ class search_log {
     }
   }
 
-  HEDDLE_DEVICE void collect(storage& shared, bool takes_part, int start) const {
+  HEDDLE_DEVICE void collect(storage& shared, int length, bool takes_part, int start) const {
     constexpr int packets = sizeof(record) / packet_bytes;
     constexpr int each = at_once * packets / warp_size;
-    const int length = warp::all_min(lengths_[search_warp()]);  // which tells the compiler that it is uniform
     const auto* const from = reinterpret_cast<const uint4*>(own_records()) + lane_id();
     uint4 ahead[each] = {};
     const auto load = [&](int first) {
@@ -165,7 +171,7 @@ class search_log {
 
   int quota_ = 0;
   int* lengths_ = nullptr;
-  int* counts_ = nullptr;  ///< of each lane's edges
+  row_summary* rows_ = nullptr;
   record* records_ = nullptr;
 };
 
