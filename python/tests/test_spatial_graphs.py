@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from cases import normal
+from conftest import calls_of
 from scipy.spatial import cKDTree
 from torch.testing import assert_close
 
@@ -132,10 +133,26 @@ def test_only_the_chosen_edges_repeat(device, pbc):
     assert shifts.tolist() == [[-1, 0], [1, 0]]
 
 
+@pytest.mark.parametrize("form", [list, np.array, torch.tensor])
+@pytest.mark.parametrize("cells", [1, 2])
+def test_each_set_has_its_own_periodic_edges(device, form, cells):
+    pbc, cell = form([[True, False], [False, False]]), torch.eye(2).expand(cells, 2, 2)
+    found = heddle.radius_graph(torch.zeros(2, 2), 1.5, torch.arange(2), cell=cell, pbc=pbc)
+    assert found.tolist() == [[0, 0], [0, 0]]
+
+
+def test_memory_follows_the_edges_and_not_the_limits(device):
+    x = torch.rand(3000, 3)
+    assert as_set(*heddle.radius_graph(x, 0.05, max_num_neighbors=10**12)) == as_set(*heddle.radius_graph(x, 0.05))
+    calls = calls_of(lambda: heddle.knn_graph(x, 8, cell=torch.tensor([1, 1, 1e7])))
+    cutoffs = calls[torch.ops.heddle.radius_graph.default][0][1]
+    assert cutoffs.max() < 0.3
+
+
 @pytest.mark.parametrize("cell", [None, [2.0, 2, 2]])
 def test_takes_no_points_and_points_that_are_not_finite(device, cell):
     options = {"cell": cell and torch.tensor(cell), "geometry": True}
-    none, some = torch.empty(0, 3), torch.tensor([[0, 0, 0], [torch.nan, 0, 0], [0.5, 0, 0]])
+    none, some = torch.empty(0, 3), torch.tensor([[0, 0, 0], [torch.nan, 0, 0], [0.5, 0, 0], [0, torch.inf, 0]])
     for find in (heddle.radius_graph, heddle.knn_graph):
         assert [each.shape for each in find(none, 1, none[:, 0].long(), **options)] == [(2, 0), (0, 3), (0, 3)]
         assert find(some, 1, **options)[0].tolist() == [[2, 0], [0, 2]]
@@ -204,7 +221,8 @@ def test_the_nearest_images_have_gradients_to_positions_and_cell(device):
 
 def test_compiles_whole_without_max_edges(device):
     def energy(x, cell):
-        return heddle.radius_graph(x, 1, cell=cell, geometry=True)[1].square().sum()
+        graph, displacements, _ = heddle.radius_graph(x, 1, cell=cell, as_graph=True, geometry=True)
+        return graph.spmm(x, displacements.square().sum(1)).sum()
 
     given = normal(20, 3).requires_grad_(), (2 * torch.eye(3, dtype=torch.float64)).requires_grad_()
     found = torch.compile(energy, backend="aot_eager", fullgraph=True)(*given)

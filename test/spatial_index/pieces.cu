@@ -113,6 +113,34 @@ TEST_CASE("adjacent places of an index are adjacent in space, and rows follow th
   CHECK(t.matches(out.columns, tabulate({1000}, [&](index_t place) { return index.index_at(place); }), exactly));
 }
 
+HEDDLE_TEST("the curve orders the bulk of a set among outliers, and among many empty sets", "[spatial_index]") {
+  constexpr index_t count = 8000;
+  const auto median_step = [&](index_t sets, const auto& change) {
+    trial t(on);
+    const tensor even = t.uniform({count, 3});
+    const tensor points = tabulate(even.extents, [&](index_t at) { return change(at / 3, even[at]); });
+    const auto q = t.input<float, 2>("q", points);
+    const auto offsets =
+        t.input<int, 1>("offsets", tabulate({sets + 1}, [&](index_t s) { return s == sets ? count : 0; }));
+    const auto centre_offsets =
+        t.input<int, 1>("centre", tabulate({sets + 1}, [&](index_t s) { return s == sets ? 1 : 0; }));
+    const edge_arrays<float> out(t, 1, count, 3);
+    heddle::radius_neighbors(on, t.input<float, 2>("p", tensor({1, 3})), q, 1e18, out.pattern(),
+                             heddle::segments{centre_offsets, offsets});
+    const tensor order = t.result(out.columns);
+    std::vector<double> steps;
+    for (index_t place = 1; place < count; ++place) {
+      steps.push_back(std::abs(points[3 * static_cast<index_t>(order[place])] -
+                               points[3 * static_cast<index_t>(order[place - 1])]));
+    }
+    std::sort(steps.begin(), steps.end());
+    return steps[count / 2];
+  };
+  // The points are about 0.05 apart, and in no order it would be 0.3.
+  CHECK(median_step(1, [](index_t i, double x) { return i % 25 == 0 ? 1e9 * (x - 0.5) : x; }) < 0.05);
+  CHECK(median_step(count, [](index_t i, double x) { return i % 2 == 0 ? x + 1000 : x; }) < 0.05);
+}
+
 HEDDLE_GPU_TEST("a kernel visits the neighbours in an index, by warps or by threads", "[spatial_index]") {
   trial t(on);
   const tensor points = on_grid(t, {2001, 3}, 0, 8);

@@ -56,7 +56,9 @@ class Graph:
         graph = cls.__new__(cls)
         graph.edge_index, graph._orders, graph.is_bipartite = edge_index, (), False
         graph.num_sources = graph.num_targets = offsets.numel() - 1
-        dtype = torch.int32 if max(graph.num_targets, edge_index.shape[1]) < _INT32_MAX else torch.int64
+        # A compiler cannot test a number of edges that depends on the data.
+        is_small = not torch.compiler.is_compiling() and max(graph.num_targets, edge_index.shape[1]) < _INT32_MAX
+        dtype = torch.int32 if is_small else torch.int64
         graph._take_pattern(offsets.to(dtype), edge_index[0].to(dtype))
         return graph
 

@@ -12,11 +12,12 @@ from torch.nn import functional
 from ._casting import at_least_float32
 from ._cholesky import cholesky, cholesky_solve
 from ._distances import nearest_neighbors
+from ._gather import gather
 from ._graph import Graph
 from ._radius_edges import Edges, batch_offsets_op, radius_graph_op, rows_at, sets_of
 
 Flow = Literal["source_to_target", "target_to_source"]
-Periodicity = Tensor | Sequence[bool] | bool
+Periodicity = Tensor | Sequence[Sequence[bool]] | Sequence[bool] | bool
 
 
 def radius_graph(
@@ -39,7 +40,7 @@ def radius_graph(
     It waits for the GPU once, to learn the number of edges, and with `max_num_neighbors` twice.
 
     Args:
-        batch: Each point's set, sorted. Edges stay within a set. Telling `batch_size` spares time and memory.
+        batch: Each point's set, sorted. Edges stay within a set. Telling `batch_size` spares some memory.
         loop: Keeps each point's edge to itself. Edges to its other periodic images are always kept.
         max_num_neighbors: Keeps only so many of each point's nearest neighbours. By default all are kept.
         flow: With "source_to_target", `edge_index[0]` holds the neighbours and `edge_index[1]` their centres, which
@@ -95,8 +96,9 @@ def knn_graph(
         edges = _nearest(space.within(_reach_of_nearest(space, space.cells, k), loop, True, None), k, None)
     else:
         metric: Any = "cosine" if cosine else "euclidean"
-        table = space.nearest(space.x.detach(), k, metric, exclude_self=not loop)[1]
-        neighbors, centres, offsets = _listed(table, None)
+        distances, table = space.nearest(space.x.detach(), k, metric, exclude_self=not loop)
+        centres, places = distances.isfinite().nonzero().unbind(1)
+        neighbors, offsets = table[centres, places], _offsets_of(distances.isfinite().sum(1))
         displacements = rows_at(space.x, neighbors) - rows_at(space.x, centres) if geometry else table[:0]
         edges = Edges(displacements, torch.stack([neighbors, centres]), table[:0, :0], offsets)
     return _present(edges, x.dtype, flow, as_graph, geometry)
@@ -146,16 +148,20 @@ def _as_cells(cell: Tensor, pbc: Periodicity, dimensions: int) -> Tensor:
             "dimensions, which is at most 3"
         )
     cells = (cell.diag_embed() if cell.dim() == 1 else cell).reshape(-1, dimensions, dimensions)
-    if isinstance(pbc, bool):
-        return cells if pbc else torch.zeros_like(cells)
-    size = pbc.numel() if isinstance(pbc, Tensor) else len(pbc)
-    if size not in (dimensions, cells.shape[0] * dimensions):
-        raise ValueError(f"pbc has {size} flags but must have {dimensions}, or as many for each cell")
     if isinstance(pbc, Tensor):
-        return cells * pbc.reshape(-1, dimensions, 1).bool()
-    # Copying the flags to the GPU would wait for it.
-    rows = cells.unbind(1) if size == dimensions else cells.flatten(0, 1).unbind()
-    return torch.stack([row * bool(flag) for row, flag in zip(rows, pbc, strict=True)], -2).reshape(cells.shape)
+        flags = pbc.flatten().bool().to(cells.device)
+    elif all(listed := _flattened(pbc)) and len(listed) in (1, dimensions):
+        return cells
+    else:  # copying a list to the GPU would wait for it
+        flags = torch.stack([cells.new_full((), flag) for flag in listed])
+    rows = len(flags) // dimensions
+    if len(flags) != 1 and (len(flags) % dimensions != 0 or 1 not in (rows, len(cells)) and rows != len(cells)):
+        raise ValueError(f"pbc has {len(flags)} flags but must have 1, {dimensions}, or {dimensions} for each set")
+    return cells * (flags if len(flags) == 1 else flags.view(-1, dimensions, 1))
+
+
+def _flattened(flags: Any) -> list[bool]:
+    return [each for part in flags for each in _flattened(part)] if hasattr(flags, "__len__") else [bool(flags)]
 
 
 def _reach_of_nearest(space: _Space, cells: Tensor, k: int) -> Tensor:
@@ -174,11 +180,11 @@ def _reach_of_nearest(space: _Space, cells: Tensor, k: int) -> Tensor:
     if space.sets is not None and cells.shape[0] != 1:
         own = sets_of(torch.arange(len(x), device=x.device), space.sets)
         cells, duals, to_images = cells[own], duals[own], to_images[own]
-    wraps = (duals * x.unsqueeze(1)).sum(2, keepdim=True).floor()
+    wraps = (duals * x.unsqueeze(1)).sum(2, keepdim=True).round()
     wrapped = (x - (wraps * cells).sum(1)).to(x.dtype)
     to_others = space.nearest(wrapped, max(k, 1), "euclidean", exclude_self=True)[0][:, -1]
     reach = torch.minimum(to_others, to_images)
-    rounding = 16 * torch.finfo(x.dtype).eps * (reach + cells.abs().sum((1, 2)) + wrapped.abs().sum(1))
+    rounding = 16 * torch.finfo(x.dtype).eps * (reach + wrapped.abs().sum(1))
     return (reach + rounding).to(x.dtype)
 
 
@@ -200,22 +206,19 @@ def _nearest(edges: Edges, k: int, max_edges: int | None) -> Edges:
     centres, starts = edges.edge_index[1], edges.offsets
     order = torch.linalg.vector_norm(edges.displacements.detach(), dim=1).argsort(stable=True)
     order = order[centres.where(centres >= 0, len(starts))[order].argsort(stable=True)]
-    places = starts[:-1, None] + torch.arange(k, device=starts.device)
-    places, centres, offsets = _listed(places.where(places < starts[1:, None], -1), max_edges)
-    kept = functional.pad(order, (0, 1), value=-1)[places]
-    neighbors = functional.pad(edges.edge_index[0], (0, 1), value=-1)[kept]
+    is_kept = (centres >= 0) & (torch.arange(len(centres), device=starts.device) - starts[centres] < k)
+    places = (is_kept.nonzero() if max_edges is None else is_kept.nonzero_static(size=max_edges)).squeeze(1)
+    kept = gather(order, places, 0, fill_negative=-1)
     return Edges(
-        rows_at(edges.displacements, kept), torch.stack([neighbors, centres]), rows_at(edges.shifts, kept), offsets
+        rows_at(edges.displacements, kept),
+        gather(edges.edge_index, kept, 1, fill_negative=-1),
+        rows_at(edges.shifts, kept),
+        _offsets_of(starts.diff().clamp(max=k)),
     )
 
 
-def _listed(table: Tensor, size: int | None) -> tuple[Tensor, Tensor, Tensor]:
-    """A table's entries other than -1, their rows, and the rows' offsets. With a size, both are padded with -1."""
-    exists = table >= 0
-    rows, columns = (exists.nonzero() if size is None else exists.nonzero_static(size=size)).unbind(1)
-    if size is not None:
-        table = functional.pad(table, (0, 1, 0, 1), value=-1)
-    return table[rows, columns], rows, functional.pad(exists.sum(1).cumsum(0), (1, 0))
+def _offsets_of(counts: Tensor) -> Tensor:
+    return functional.pad(counts.cumsum(0), (1, 0))
 
 
 def _present(edges: Edges, dtype: torch.dtype, flow: Flow, as_graph: bool, geometry: bool) -> Any:

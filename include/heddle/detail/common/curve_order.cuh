@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cuda/std/bit>
+
 #include <heddle/detail/common/point_sets.cuh>
 #include <heddle/detail/common/sort.cuh>
 #include <heddle/detail/common/steps.cuh>
@@ -37,31 +39,44 @@ HEDDLE_HOST_DEVICE std::uint64_t hilbert_key(std::uint32_t (&cell)[3], int dimen
   return dimensions == 2 ? hilbert_key<2>(cell, levels) : hilbert_key<3>(cell, levels);
 }
 
-/// How a key's bits are shared between the set and the curve. Fewer points need fewer, which spares the sort passes.
-struct curve_keys {
+/// Each point owns as many keys, and a set's curve fills those of its points. So a large set has a fine curve, however
+/// many sets there are. Fewer points need fewer bits, which spares the sort passes.
+class curve_keys {
+ public:
   curve_keys(index_t points, index_t sets, index_t columns)
       : dimensions(static_cast<int>(larger<index_t>(columns, 1))) {
-    const int set_bits = bits_for(sets);
-    // Enough for the usual set to be a line or a cluster in a void, and for one set to have all points.
-    const int wanted = larger(bits_for(points / larger<index_t>(sets, 1)) + 2, bits_for(points) / dimensions + 5);
-    const int for_passes = (round_up(set_bits + wanted * dimensions, 8) - set_bits) / dimensions;
-    levels = smaller(smaller(for_passes, (63 - set_bits) / dimensions), 31);
-    max_key = (std::uint64_t{1} << (set_bits + levels * dimensions)) - 1;
+    // Enough for the usual set to be a line or a cluster in a void, and for one set to have all points. As many sets as
+    // points tell nothing of their sizes.
+    const int of_points = bits_for(points);
+    const int of_usual = sets < points ? bits_for(points / larger<index_t>(sets, 1)) : of_points;
+    const int wanted = larger(of_points - of_usual + (of_usual + 2) * dimensions, of_points + 5 * dimensions);
+    const int bits = smaller(round_up(wanted + 1, 8), 64);
+    each_ = smaller(bits - of_points, 63);
+    max_key = ~std::uint64_t{0} >> (64 - bits);
   }
 
-  int dimensions, levels = 0;
+  [[nodiscard]] HEDDLE_HOST_DEVICE std::uint64_t first_of(index_t point) const {
+    return static_cast<std::uint64_t>(point) << each_;
+  }
+
+  /// The levels of the curve of a set.
+  [[nodiscard]] HEDDLE_HOST_DEVICE int levels_for(index_t size) const {
+    const int bits = each_ + cuda::std::bit_width(static_cast<unsigned>(size)) - 1;
+    return smaller(dimensions == 3 ? bits / 3 : bits >> (dimensions - 1), 31);
+  }
+
+  int dimensions;
   std::uint64_t max_key = 0;
 
  private:
   static int bits_for(index_t count) {
-    int bits = 0;
-    while (index_t{1} << bits < count) ++bits;
-    return bits;
+    return cuda::std::bit_width(static_cast<unsigned>(larger<index_t>(count, 1) - 1));
   }
+
+  int each_ = 0;  ///< the bits of a point's keys
 };
 
-/// Step on each point. One that is in no set gets the least or the greatest key, and so the stable sort leaves it where
-/// it is. One that is not finite goes to its set's end.
+/// Step on each point. One that is in no set stays where it is, and one that is not finite goes to its set's end.
 template <class T>
 struct write_key {
   using real = accumulator_t<T>;
@@ -73,28 +88,28 @@ struct write_key {
   int* order;
 
   HEDDLE_HOST_DEVICE void operator()(index_t at) const {
-    const index_t set = points.sets.last_before(at);
-    const int curve_bits = bits.levels * bits.dimensions;
-    const std::uint64_t last = (std::uint64_t{1} << curve_bits) - 1;
-    std::uint64_t key = at < points.sets[set] ? 0 : last;
-    if (points.sets.holds(set, at)) {
-      real position[3];
-      cell_shift wraps;
-      points.load(at, position);
-      sets[set].cell.wrap(position, wraps);
-      const auto side = static_cast<double>(1U << bits.levels);
-      std::uint32_t cell[3];
-      bool is_finite = true;
-      HEDDLE_UNROLL
-      for (int k = 0; k < 3; ++k) {
-        const double along = ((position[k] - sets[set].centre[k]) * sets[set].inverse_side + 0.5) * side;
-        cell[k] = static_cast<std::uint32_t>(std::fmin(std::fmax(along, 0.), side - 1));
-        is_finite = is_finite && std::isfinite(position[k]);
-      }
-      if (is_finite) key = hilbert_key(cell, bits.dimensions, bits.levels);
-    }
-    keys[at] = static_cast<std::uint64_t>(set) << curve_bits | key;
+    const index_t set = points.sets.set_of(at);
+    keys[at] = set >= 0 ? key_in_set(at, set) : bits.first_of(at);
     order[at] = static_cast<int>(at);
+  }
+
+  [[nodiscard]] HEDDLE_HOST_DEVICE std::uint64_t key_in_set(index_t at, index_t set) const {
+    const int levels = bits.levels_for(points.sets[set + 1] - points.sets[set]);
+    real position[3];
+    cell_shift wraps;
+    points.load(at, position);
+    sets[set].cell.wrap(position, wraps);
+    const auto side = static_cast<double>(1U << levels);
+    std::uint32_t cell[3];
+    bool is_finite = true;
+    HEDDLE_UNROLL
+    for (int k = 0; k < 3; ++k) {
+      const double along = ((position[k] - sets[set].centre[k]) * sets[set].inverse_side + 0.5) * side;
+      cell[k] = static_cast<std::uint32_t>(std::fmin(std::fmax(along, 0.), side - 1));
+      is_finite = is_finite && std::isfinite(position[k]);
+    }
+    if (!is_finite) return bits.first_of(points.sets[set + 1]) - 1;
+    return bits.first_of(points.sets[set]) + hilbert_key(cell, bits.dimensions, levels);
   }
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <heddle/detail/common/point_sets.cuh>
+#include <heddle/detail/common/curve_order.cuh>
 #include <heddle/detail/common/steps.cuh>
 #include <heddle/functors/spatial_index.cuh>
 #include <heddle/warp/all_reduce.cuh>
@@ -57,6 +57,13 @@ struct sample_box {
   Real low[3] = {infinity<Real>, infinity<Real>, infinity<Real>};
   Real high[3] = {-infinity<Real>, -infinity<Real>, -infinity<Real>};
 
+  [[nodiscard]] HEDDLE_HOST_DEVICE double side() const {
+    double longest = 0;
+    HEDDLE_UNROLL
+    for (int k = 0; k < 3; ++k) longest = std::fmax(longest, static_cast<double>(high[k]) - low[k]);
+    return longest;
+  }
+
   static HEDDLE_HOST_DEVICE sample_box around_both(sample_box a, const sample_box& b) {
     HEDDLE_UNROLL
     for (int k = 0; k < 3; ++k) {
@@ -77,7 +84,8 @@ struct sample_box {
 };
 
 /// The curve's cube goes around what four samples of a set have in common, so that a few outliers cannot stretch it.
-/// The samples grow with the set, which keeps the points that are left outside few.
+/// The samples grow with the set, which keeps the points that are left outside few. If more outliers would leave the
+/// core of the set in a few cells, the cube goes around that core, which is what 32 smaller samples have in common.
 template <class T>
 struct describe_set {
   using real = accumulator_t<T>;
@@ -86,6 +94,7 @@ struct describe_set {
 
   spatial_points<T> points;
   cell_source<real> cells;
+  curve_keys keys;
   fault_sink faults;
   indexed_set* sets;
 
@@ -133,17 +142,17 @@ struct describe_set {
     return result;
   }
 
-  HEDDLE_HOST_DEVICE void finish(index_t number, indexed_set& set, const box& bulk) const {
+  HEDDLE_HOST_DEVICE void finish(index_t number, indexed_set& set, const box& bulk, const box& core) const {
     // The bulk fills the cube's middle eight cells of 512. Samples fall short of an even cloud's faces, and points just
     // outside those cells would make thin sheets, across which the curve jumps.
-    const double margin = 4 * (1 + 1. / larger(samples_in_lane(set), 4));
-    double side = 0;
+    const double side = 4 * (1 + 1. / larger(samples_in_lane(set), 4)) * bulk.side();
+    const double cell = side / (1U << keys.levels_for(larger(set.places.end - set.places.first, 1)));
+    const bool keeps_to_core = samples_in_lane(set) >= 16 && core.side() > 0 && core.side() < 4 * cell;
     HEDDLE_UNROLL
     for (int k = 0; k < 3; ++k) {
-      set.centre[k] = bulk.low[k] / 2. + bulk.high[k] / 2.;
-      side = std::fmax(side, static_cast<double>(bulk.high[k]) - bulk.low[k]);
+      set.centre[k] = keeps_to_core ? core.low[k] / 2. + core.high[k] / 2. : bulk.low[k] / 2. + bulk.high[k] / 2.;
     }
-    set.inverse_side = 1 / (margin * side);
+    set.inverse_side = 1 / (keeps_to_core ? 64 * core.side() : side);
     sets[number] = set;
   }
 };
@@ -158,9 +167,11 @@ static __global__ void __launch_bounds__(step_threads) describe_sets_kernel(cons
   indexed_set set = step.start(number);
   const auto around = [](const box& a, const box& b) { return box::around_both(a, b); };
   const auto within = [](const box& a, const box& b) { return box::within_both(a, b); };
-  const box sample = warp::all_reduce<Step::lanes_in_sample>(step.sample(set, lane_id()), around);
-  const box bulk = warp::all_reduce(sample, within, Step::lanes_in_sample);
-  if (lane_id() == 0) step.finish(number, set, bulk);
+  const box own = step.sample(set, lane_id());
+  const box bulk =
+      warp::all_reduce(warp::all_reduce<Step::lanes_in_sample>(own, around), within, Step::lanes_in_sample);
+  const box core = warp::all_reduce(own, within);
+  if (lane_id() == 0) step.finish(number, set, bulk, core);
 }
 
 template <class T>
@@ -175,12 +186,17 @@ void describe_sets(cpu_context& call, const describe_set<T>& step) {
   for_each_index(call, step.points.sets.sets, [&](index_t number) {
     indexed_set set = step.start(number);
     box bulk;
+    box core = step.sample(set, 0);
     for (int first = 0; first < warp_size; first += step.lanes_in_sample) {
       box sample;
-      for (int n = 0; n < step.lanes_in_sample; ++n) sample = box::around_both(sample, step.sample(set, first + n));
+      for (int n = 0; n < step.lanes_in_sample; ++n) {
+        const box own = step.sample(set, first + n);
+        sample = box::around_both(sample, own);
+        core = box::within_both(core, own);
+      }
       bulk = first == 0 ? sample : box::within_both(bulk, sample);
     }
-    step.finish(number, set, bulk);
+    step.finish(number, set, bulk, core);
   });
 }
 

@@ -55,25 +55,14 @@ class set_offsets {
     return 0 <= (*this)[set] && (*this)[set] <= (*this)[set + 1] && (*this)[set + 1] <= rows;
   }
 
-  /// The last set that starts at or before a row, or 0. It grows with the row, whatever the offsets are.
-  [[nodiscard]] HEDDLE_HOST_DEVICE index_t last_before(index_t row) const {
-    if (data_ == nullptr) return by_each_.divide(row).quotient;
-    index_t set = 0;
-    for (index_t end = sets; end - set > 1;) {
+  /// A row's set, or -1.
+  [[nodiscard]] HEDDLE_HOST_DEVICE index_t set_of(index_t row) const {
+    index_t set = data_ == nullptr ? by_each_.divide(row).quotient : 0;
+    for (index_t end = data_ == nullptr ? 0 : sets; end - set > 1;) {
       const index_t middle = (set + end) / 2;
       ((*this)[middle] <= row ? set : end) = middle;
     }
-    return set;
-  }
-
-  [[nodiscard]] HEDDLE_HOST_DEVICE bool holds(index_t set, index_t row) const {
-    return set < sets && is_valid(set) && (*this)[set] <= row && row < (*this)[set + 1];
-  }
-
-  /// A row's set, or -1.
-  [[nodiscard]] HEDDLE_HOST_DEVICE index_t set_of(index_t row) const {
-    const index_t set = last_before(row);
-    return holds(set, row) ? set : -1;
+    return set < sets && is_valid(set) && (*this)[set] <= row && row < (*this)[set + 1] ? set : -1;
   }
 
   bool operator==(const set_offsets& other) const {
