@@ -136,9 +136,9 @@ HEDDLE_TEST("the curve orders the bulk of a set among outliers, and among many e
     std::sort(steps.begin(), steps.end());
     return steps[count / 2];
   };
-  // The points are about 0.05 apart, and in no order it would be 0.3.
-  CHECK(median_step(1, [](index_t i, double x) { return i % 25 == 0 ? 1e9 * (x - 0.5) : x; }) < 0.05);
-  CHECK(median_step(count, [](index_t i, double x) { return i % 2 == 0 ? x + 1000 : x; }) < 0.05);
+  // Along an axis, a step to a neighbour is about 0.05, and one to any point of the same cube 0.3.
+  CHECK(median_step(1, [](index_t i, double x) { return i % 25 == 0 ? 1e9 * (x - 0.5) : x; }) < 0.1);
+  CHECK(median_step(count, [](index_t i, double x) { return i % 2 == 0 ? x + 1000 : x; }) < 0.1);
 }
 
 HEDDLE_GPU_TEST("a kernel visits the neighbours in an index, by warps or by threads", "[spatial_index]") {

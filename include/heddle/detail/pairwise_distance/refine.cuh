@@ -35,12 +35,17 @@ struct heavy_spans {
   struct slot {
     group_span whole;
     float threshold;
-    bool is_full;  ///< whether it is cut into parts even if there is a second pass
+    bool is_full;  ///< whether marks would rule out little of it
   };
 
   slot* slots;
   warp::candidate<Real>* lists;  ///< one for each part
   unsigned capacity, parts_in_all;
+
+  /// Whether a span with a slot is cut into parts. If more were heavy than got one, the second pass takes them all.
+  [[nodiscard]] HEDDLE_DEVICE bool is_cut(const slot& span, const screen_state::counters& totals) const {
+    return totals.needs_marks == 0 || (span.is_full && totals.heavy <= capacity);
+  }
 
   [[nodiscard]] HEDDLE_DEVICE int parts_of_each(unsigned asked) const {
     return smaller<int>(parts_in_all / smaller(asked, capacity), max_parts);
@@ -105,9 +110,7 @@ struct screened_source {
   }
 
  private:
-  static HEDDLE_DEVICE bool is_open(const open_span& span) {
-    return !std::isnan(span.threshold) || span.slot != open_span::no_slot;
-  }
+  static HEDDLE_DEVICE bool is_open(const open_span& span) { return !std::isnan(span.threshold); }
   [[nodiscard]] HEDDLE_DEVICE open_span& left_of(const screened_job& job) const {
     return band.open[(job.at.b * band.rows + job.at.i) * band.spans + job.at.span];
   }
@@ -193,7 +196,7 @@ struct screened_source {
       const unsigned slot = is_heavy && (is_affordable || is_full) ? atomicAdd(&band.totals->heavy, 1) : heavy.capacity;
       if (slot < heavy.capacity) {
         heavy.slots[slot] = {job.at, threshold, is_full};
-        left = {is_full ? not_a_number<float> : threshold, static_cast<int>(slot)};
+        left = {threshold, static_cast<int>(slot)};
       } else if (is_heavy || !is_affordable) {
         needs_marks = 1;
         left.threshold = threshold;
@@ -208,17 +211,18 @@ struct screened_source {
     const int parts = heavy.parts_of_each(asked);
     const auto slot = static_cast<unsigned>(own.span / parts);
     exists = exists && slot < smaller(asked, heavy.capacity);
-    const auto [whole, threshold, is_full] = heavy.slots[exists ? slot : 0];
-    exists = exists && (is_full || band.totals->needs_marks == 0);
+    const typename heavy_spans<real>::slot span = heavy.slots[exists ? slot : 0];
+    const group_span& whole = span.whole;
+    exists = exists && heavy.is_cut(span, *band.totals);
     const int each = ceil_div(whole.size, parts);
     const int skipped = own.span % parts * each;
     own = {whole.b, whole.i, whole.span, whole.first + skipped, exists ? count_before(whole.size, skipped, each) : 0};
-    return threshold;
+    return span.threshold;
   }
 
   HEDDLE_DEVICE bool take_rest(list_type& list, const screened_job& job, const open_span& left) const {
-    const bool has_marks = !std::isnan(left.threshold) && band.totals->needs_marks != 0;
-    const bool has_parts = left.slot != open_span::no_slot && !has_marks;
+    const bool has_parts = left.slot != open_span::no_slot && heavy.is_cut(heavy.slots[left.slot], *band.totals);
+    const bool has_marks = is_open(left) && !has_parts;
     if (any_lane(has_parts)) {
       const int size = has_parts ? heavy.parts_of_each(band.totals->heavy) * count : 0;
 #pragma unroll 1

@@ -117,7 +117,7 @@ struct screen_bound {
 struct alignas(8) open_span {
   static constexpr int no_slot = -1;
 
-  float threshold = not_a_number<float>;  ///< for the second pass, if it may take that
+  float threshold = not_a_number<float>;  ///< for the second pass; NaN if nothing is left
   int slot = no_slot;                     ///< among the heavy spans, if it is one
 };
 
