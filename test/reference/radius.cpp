@@ -39,8 +39,9 @@ std::vector<edge> edges_within(const space& given) {
           const auto gap = [&](index_t c) { return given.q[j * k + c] - given.p[i * k + c] + image.displacement[c]; };
           double squares = 0;
           for (index_t c = 0; c < k; ++c) squares += gap(c) * gap(c);
-          if (!(given.cutoffs[i] >= 0 && squares <= given.cutoffs[i] * given.cutoffs[i] && squares < infinity))
-            continue;
+          const bool is_near =
+              given.cutoffs[i] >= 0 && squares <= given.cutoffs[i] * given.cutoffs[i] && squares < infinity;
+          if (!is_near) continue;
           found.push_back({i, j, image.shift, tabulate({k}, gap).values, std::sqrt(squares)});
         }
       }

@@ -44,7 +44,8 @@ struct image_range {
         const double own = cell.duals[k].dot({position[0], position[1], position[2]});
         const double reach = squares == 0 ? 0 : cutoff * std::sqrt(squares) + half_cell;
         count *= std::floor(own + reach) - std::ceil(own - reach) + 1;
-        if (!(count <= max_images && std::fabs(own) < max_images)) return false;
+        const bool is_countable = count <= max_images && std::fabs(own) < max_images;  // which NaN is not
+        if (!is_countable) return false;
         found.low[k] = static_cast<int>(std::ceil(own - reach));
         found.high[k] = static_cast<int>(std::floor(own + reach));
       }
@@ -75,10 +76,9 @@ HEDDLE_HOST_DEVICE int compare_shifts(const cell_shift& a, const cell_shift& b) 
 template <class Real>
 struct periodic_image {
   cell_shift shift;
-  Real of_point[3], of_query[3];
+  Real of_point[3] = {}, of_query[3] = {};
 
-  HEDDLE_HOST_DEVICE periodic_image(const lattice& cell, const cell_shift& shift)
-      : shift(shift), of_point{}, of_query{} {
+  HEDDLE_HOST_DEVICE periodic_image(const lattice& cell, const cell_shift& shift) : shift(shift) {
     const int side = compare_shifts(shift, {});
     if (side == 0) return;
     const lattice::vector move = cell.moved({}, shift, 1);

@@ -68,7 +68,8 @@ HEDDLE_DEVICE auto own_query(const Problem& problem, int in_warp) {
 
 template <class Problem, class Real = typename Problem::real>
 static __global__ void __launch_bounds__(search_threads, search_blocks<Real>)
-    count_neighbors_kernel(const __grid_constant__ Problem problem, int in_warp, index_t* counts) {
+    count_neighbors_kernel(const __grid_constant__ Problem problem, int in_warp,
+                           index_t* counts) {  // NOLINT(readability-non-const-parameter): it is written
   using search = warp::radius_search<Real>;
   __shared__ typename search::storage shared[search_warps];
   wait_for_previous_kernel();
