@@ -6,7 +6,7 @@ heddle_allow_quick_build(0)
 add_executable(heddle_bench)
 heddle_add_unit(heddle_bench triangle triangle_update.cu)
 heddle_add_unit(heddle_bench layers gemm.cu gated_linear.cu)
-heddle_add_unit(heddle_bench sparse spmm.cu graph_attention.cu)
+heddle_add_unit(heddle_bench sparse spmm.cu spmm_shapes.cu graph_attention.cu scatter_add.cu)
 heddle_add_unit(heddle_bench points cholesky.cu gaussian_mixture.cu pairwise_distance.cu pairwise_reduce.cu
                 nearest_neighbors.cu)
 heddle_add_unit(heddle_bench rows ceiling.cu gather.cu logsumexp.cu radius_neighbors.cu)

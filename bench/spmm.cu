@@ -58,8 +58,8 @@ struct spmm_problem : graph_problem {
 
   template <class... Options>
   void multiply(heddle::gpu on, Options... options) const {
-    heddle::spmm(on, heddle::csr{heddle::view(offsets, nodes + 1), heddle::view(columns, edges)},
-                 heddle::view(x.data, nodes, features), heddle::view(y, nodes, features), options...);
+    heddle::spmm(on, adjacency(columns), heddle::view(x.data, nodes, features), heddle::view(y, nodes, features),
+                 options...);
   }
 
   expectation reference(index_t position) const {

@@ -54,7 +54,7 @@ target_compile_options(heddle_tests PRIVATE --extended-lambda)
 if(NOT HEDDLE_QUICK_BUILD)
   target_compile_options(heddle_tests PRIVATE --split-compile=0)  # a large unit then uses every core
 endif()
-foreach(unit sparse triangle_update triangle_update_backward gated_linear gated_linear_backward tensor_cores cholesky+gaussian_mixture pairwise_distance gather+core
+foreach(unit sparse graph_attention fold_edges triangle_update triangle_update_backward gated_linear gated_linear_backward tensor_cores cholesky+gaussian_mixture pairwise_distance gather+core
              scatter_add+csr_format logsumexp nearest_neighbors_backward radius_neighbors+spatial_index block+warp+thread+docs)
   string(REPLACE + ";" patterns ${unit})
   list(TRANSFORM patterns APPEND /*.cu)

@@ -28,6 +28,8 @@ constexpr figures table[] = {
     {"spmm/rmat21_f47", 0, "cuSPARSE ALG2", 5122},
     {"spmm/rmat21_f64", 1984, "cuSPARSE ALG2", 4714},
     {"spmm/rmat21_f256", 8612, "cuSPARSE ALG2", 14002},
+    {"scatter_add/columns", 216, "index_add_ (atomics)", 889},
+    {"scatter_add/batched", 68, "", 0},
     {"cholesky/4", 178, "cuSOLVER", 8935},
     {"cholesky/8", 178, "cuSOLVER", 3510},
     {"cholesky/16", 178, "cuSOLVER", 1521},

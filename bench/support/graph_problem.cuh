@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <heddle/functors/graph.cuh>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,12 @@ struct graph_problem : problem {
       : problem(concatenate(links.description, "; ", data)), pattern(links) {}
 
   const int* add_columns() { return add_array(pattern.columns, edges); }
+
+  using index_view = decltype(heddle::view(std::declval<const int*>(), index_t{}));
+
+  heddle::csr<index_view, index_view> adjacency(const int* columns) const {
+    return {heddle::view(offsets, nodes + 1), heddle::view(columns, edges)};
+  }
 
   index_t row_of(index_t edge) const { return row_finder{host_offsets.data(), nodes}(edge); }
 

@@ -6,8 +6,10 @@
 
 #include <heddle/cholesky.cuh>
 #include <heddle/edge_softmax.cuh>
+#include <heddle/fold_edges.cuh>
 #include <heddle/gated_linear.cuh>
 #include <heddle/gather.cuh>
+#include <heddle/graph_attention.cuh>
 #include <heddle/logsumexp.cuh>
 #include <heddle/pairwise_distance.cuh>
 #include <heddle/sddmm.cuh>

@@ -14,16 +14,14 @@ namespace heddle {
 /// bad data and gives a sum of 0; a row whose offsets decrease or lie outside `columns` is bad data and counts as
 /// empty.
 ///
-/// Options: `term{f}`, `epilogue{f}`, `std::nothrow`. Up to 16384 edges it takes no scratch; above, 16 bytes for every
-/// 1024 rows and edges, plus 2 KB.
+/// Options: `term{f}`, `epilogue{f}`, `std::nothrow`. Up to 16384 edges it takes no scratch; above, it needs 16 bytes
+/// for every 1024 rows and edges, plus 2 KB. It may copy p or q if their features do not lie together.
 template <class Executor, class Offsets, class Columns, class P, class Q, class Scores, class... Options>
 static detail::result_t<Options...> sddmm(const Executor& on, const csr<Offsets, Columns>& a, const P& p, const Q& q,
                                           const Scores& scores, const Options&... options) {
   using namespace detail;
   using T = value_t<P>;
   allow_options<term<absent>, epilogue<absent>>(options...);
-  static_assert(is_index_vector<Offsets> && is_index_vector<Columns>,
-                "heddle::sddmm: offsets and columns must be views of signed 32- or 64-bit integers, of rank 1");
   static_assert((rank_of<P> == 2 || rank_of<P> == 3) && is_real<T>,
                 "heddle::sddmm: p must be a floating-point view of rank 2 or 3");
   static_assert(std::is_same_v<value_t<Q>, T> && rank_of<Q> == rank_of<P>,
@@ -42,29 +40,26 @@ static detail::result_t<Options...> sddmm(const Executor& on, const csr<Offsets,
                 "head, Real score)" HEDDLE_ON_THE_EXECUTOR);
 
   context_t<Executor> call(on, "sddmm");
-  const argument offsets("offsets", a.offsets);
-  const argument columns("columns", a.columns);
+  const graph_argument<Offsets, Columns> graph(call, a);
   const argument these("p", p);
   const argument those("q", q);
   const argument out("scores", scores);
-  call.require_shape(these, these.extents.with(0, count_rows(call, offsets)), offsets);
+  call.require_shape(these, these.extents.with(0, graph.rows), graph.offsets);
   call.require_shape(those, these.extents.with(0, those.extents[0]), these);
-  call.require_shape(out, these.extents.without(-1).with(0, columns.extents[0]), columns, " and ", these);
+  call.require_shape(out, these.extents.without(-1).with(0, graph.edges()), graph.columns, " and ", these);
 
   if constexpr (term_fits && epilogue_fits) {
-    if (call.admit({offsets, columns, these, those}, {out}) && out.has_elements()) {
-      using problem =
-          sddmm_problem<T, value_t<Scores>, value_t<Offsets>, value_t<Columns>,
-                        decltype(find_function<term>(options...)), decltype(find_function<epilogue>(options...)),
-                        has_option<epilogue<absent>, Options...> ? rank_of<P> : 2>;
-      const fault_sink faults = call.faults(reporter::sddmm);
-      run_sddmm(call, problem{{as_strided<const value_t<Offsets>>(offsets), columns.extents[0], faults},
-                              {as_strided<const value_t<Columns>>(columns), those.extents[0], faults},
-                              head_set<const T>(these),
-                              head_set<const T>(those),
-                              as_edge_matrix<value_t<Scores>>(out),
-                              find_function<term>(options...),
-                              find_function<epilogue>(options...)});
+    if (call.admit({graph.offsets, graph.columns, these, those}, {out}) && out.has_elements()) {
+      auto own_term = on_side_of<Executor, real>(find_function<term>(options...));
+      auto last = on_side_of<Executor, real>(find_function<epilogue>(options...));
+      using problem = sddmm_problem<T, T, value_t<Scores>, head_term<decltype(own_term)>,
+                                    score_epilogue<decltype(last), rank_of<P> == 3 && !is_absent<decltype(last)>>>;
+      run_sddmm(call, graph.checked(those.extents[0], call.faults(reporter::sddmm)),
+                problem{head_set<const T>(these),
+                        head_set<const T>(those),
+                        as_edge_matrix<value_t<Scores>>(out),
+                        {own_term},
+                        {last}});
     }
   }
   return conclude<Options...>(call.outcome());

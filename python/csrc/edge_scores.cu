@@ -47,6 +47,15 @@ Tensor edge_softmax(const Tensor& offsets, const Tensor& scores) {
                    [](auto... arguments) { heddle::edge_softmax(arguments...); });
 }
 
+Tensor edge_softmax_backward(const Tensor& offsets, const Tensor& y, const Tensor& grad) {
+  TORCH_CHECK(grad.sizes() == y.sizes() && grad.device() == y.device(),
+              "heddle::edge_softmax_backward: grad must be like y");
+  return over_rows(offsets, y, y.new_zeros(y.sizes()), [&](auto on, auto starts, auto shares, auto dscores) {
+    using T = typename decltype(dscores)::value_type;
+    heddle::edge_softmax_backward(on, starts, shares, view<const T, 2>(as_matrix(grad), "grad"), dscores);
+  });
+}
+
 Tensor edge_logsumexp(const Tensor& offsets, const Tensor& scores) {
   return over_rows(offsets, scores, empty_rows(offsets, scores, "scores"),
                    [](auto... arguments) { heddle::edge_logsumexp(arguments...); });
@@ -57,6 +66,7 @@ Tensor edge_logsumexp(const Tensor& offsets, const Tensor& scores) {
 TORCH_LIBRARY_FRAGMENT(heddle, library) {
   define(library, "sddmm(Tensor offsets, Tensor columns, Tensor p, Tensor q, " HEDDLE_TRANSPOSE ") -> Tensor", sddmm);
   define(library, "edge_softmax(Tensor offsets, Tensor scores) -> Tensor", edge_softmax);
+  define(library, "edge_softmax_backward(Tensor offsets, Tensor y, Tensor grad) -> Tensor", edge_softmax_backward);
   define(library, "edge_logsumexp(Tensor offsets, Tensor scores) -> Tensor", edge_logsumexp);
 }
 

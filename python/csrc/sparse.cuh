@@ -3,6 +3,7 @@
 // What the operators on CSR patterns share.
 
 #include <heddle/functors/graph.cuh>
+#include <heddle/functors/sparse_problems.cuh>
 
 #include "glue.cuh"
 
@@ -36,6 +37,34 @@ void with_pattern(const Tensor& offsets, const Tensor& columns, Visit visit) {
   }
 }
 
+/// Indices below `count` in 32 bits. One that is out of range stays so.
+inline Tensor narrowed(const Tensor& index, index_t count) {
+  TORCH_CHECK(count < INT32_MAX, "heddle: this operator takes fewer than 2^31 nodes, and there are ", count);
+  return index.scalar_type() == at::kLong ? index.clamp(-1, INT32_MAX).to(at::kInt) : index;
+}
+
+/// The one form of a pattern for the operators that have many kernels: widened offsets and narrowed columns.
+inline auto compact_pattern(const Tensor& offsets, const Tensor& columns) {
+  return heddle::csr{view<const index_t, 1>(offsets, "offsets"), view<const int, 1>(columns, "columns")};
+}
+
+/// A transpose in that form, for a result whose gradient is `grad`.
+class compact_transpose {
+ public:
+  compact_transpose(const Tensor& offsets, const Tensor& columns, const Tensor& order, const Tensor& grad)
+      : offsets_(widened(offsets)), columns_(narrowed(columns, grad.size(0))), order_(widened(order)) {}
+
+  [[nodiscard]] auto option() const {
+    return heddle::with_transpose{compact_pattern(offsets_, columns_), view<const index_t, 1>(order_, "t_order")};
+  }
+
+ private:
+  Tensor offsets_, columns_, order_;
+};
+
+/// The gradient of a sum or a mean is broadcast, which keeps the kernels from loading packets.
+inline Tensor unbroadcast(const Tensor& grad) { return grad.stride(-1) == 0 ? grad.contiguous() : grad; }
+
 /// A result with a row for each of the pattern's. A pattern with no offsets is left for the call to refuse.
 inline Tensor empty_rows(const Tensor& offsets, const Tensor& x, const char* name) {
   TORCH_CHECK(x.dim() >= 1, "heddle: ", name, " must have at least one axis");
@@ -66,6 +95,11 @@ struct value_or_one {
     return values == nullptr ? Real{1} : values[edge * stride];
   }
 };
+
+/// Whether the values are like messages, and can be read as x is.
+inline bool has_value_for_each_feature(const Tensor& values, const Tensor& x) {
+  return values.dim() > 1 && values.dim() == x.dim() && values.scalar_type() == x.scalar_type();
+}
 
 inline void check_values(const Tensor& values, const Tensor& columns, const Tensor& x) {
   TORCH_CHECK(values.dim() >= 1 && values.dim() <= x.dim() && values.size(0) == columns.numel() &&

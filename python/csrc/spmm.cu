@@ -9,6 +9,10 @@ Tensor spmm(const Tensor& offsets, const Tensor& columns, const Tensor& x, const
             for_gradient, for_gradient, for_gradient) {
   Tensor y = empty_rows(offsets, x, "x");
   if (values) check_values(*values, columns, x);
+  if (values && has_value_for_each_feature(*values, x)) {
+    spmm_with_filters(as_matrix(y), offsets, columns, as_matrix(x), as_matrix(*values), mean);
+    return y;
+  }
   if (values && values->dim() > 1) {
     spmm_with_heads(with_heads(y, values->dim()), offsets, columns, with_heads(x, values->dim()), as_matrix(*values),
                     mean);

@@ -33,4 +33,8 @@ auto mean_if(bool is_mean, const Offsets& offsets) {
 void spmm_with_heads(const Tensor& y, const Tensor& offsets, const Tensor& columns, const Tensor& x,
                      const Tensor& values, bool mean);
 
+/// y = the product of [rows, features] with values of [edges, features], of the same type.
+void spmm_with_filters(const Tensor& y, const Tensor& offsets, const Tensor& columns, const Tensor& x,
+                       const Tensor& values, bool mean);
+
 }  // namespace heddle_torch

@@ -28,7 +28,8 @@ struct restore_sign {
 
 /// Each row's greatest or least term, and the edge that gave it.
 std::tuple<Tensor, Tensor> spmm_extreme(const Tensor& offsets, const Tensor& columns, const Tensor& x,
-                                        const optional_tensor& values, bool least) {
+                                        const optional_tensor& values, bool least, for_gradient, for_gradient,
+                                        for_gradient) {
   Tensor y = empty_rows(offsets, x, "x");
   Tensor edges = y.new_empty(y.sizes(), at::kLong);
   if (values) check_values(*values, columns, x);
@@ -57,7 +58,8 @@ std::tuple<Tensor, Tensor> spmm_extreme(const Tensor& offsets, const Tensor& col
 
 TORCH_LIBRARY_FRAGMENT(heddle, library) {
   define(library,
-         "spmm_extreme(Tensor offsets, Tensor columns, Tensor x, Tensor? values, bool least) -> (Tensor, Tensor)",
+         "spmm_extreme(Tensor offsets, Tensor columns, Tensor x, Tensor? values, bool least, " HEDDLE_TRANSPOSE
+         ") -> (Tensor, Tensor)",
          spmm_extreme);
 }
 

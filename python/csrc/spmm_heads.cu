@@ -17,4 +17,15 @@ void spmm_with_heads(const Tensor& y, const Tensor& offsets, const Tensor& colum
   });
 }
 
+void spmm_with_filters(const Tensor& y, const Tensor& offsets, const Tensor& columns, const Tensor& x,
+                       const Tensor& values, bool mean) {
+  dispatch({x, offsets, columns, values}, [&](auto on, auto element) {
+    using T = decltype(element);
+    with_pattern<double>(offsets, columns, [&](auto pattern) {  // beside the values, wide indices cost little
+      heddle::spmm(on, pattern, view<const T, 2>(x, "x"), view<T, 2>(y),
+                   heddle::edge_values{view<const T, 2>(values, "values")}, mean_if(mean, pattern.offsets));
+    });
+  });
+}
+
 }  // namespace heddle_torch

@@ -123,6 +123,37 @@ def edge_scores(*heads):
     return torch.tensor([0, 3, 4, 9], dtype=torch.int32), normal(9, *heads)
 
 
+def fused_attention(score, heads, features, dtype=torch.int64):
+    """With a bias, and for GATv2 its weights."""
+
+    def make():
+        offsets, columns = plain.random_graph(7, 9, 3, dtype)
+        operands = normal(7, *heads, *features), normal(9, *heads, *features), normal(9, *heads, 2)
+        return (
+            offsets,
+            columns,
+            *operands,
+            normal(len(columns), *heads),
+            *[normal(*heads, *features)] * (score == "gatv2"),
+        )
+
+    def call(function):
+        return lambda *given: function(*given[:5], score, **dict(zip(("bias", "weights"), given[5:], strict=False)))
+
+    differentiable = tuple(range(2, 7 if score == "gatv2" else 6))
+    return Case(make, call(heddle.graph_attention), call(plain.graph_attention), differentiable, has_batches=False)
+
+
+def segments(reduce):
+    """Some rows at either end are in no segment."""
+    return Case(
+        lambda: (torch.tensor([1, 3, 3, 8]), normal(9, 2)),
+        partial(heddle.segment_reduce, reduce=reduce),
+        lambda offsets, x: plain.spmm(offsets - 1, torch.arange(1, 8), x, None, reduce),
+        (1,),
+    )
+
+
 def attention(edge_index, queries, keys, values):
     graph = heddle.Graph(edge_index, (5, 4))
     return graph.spmm(values, graph.edge_softmax(graph.sddmm(queries, keys)).to(values.dtype))
@@ -142,6 +173,23 @@ SPARSE = {
     "spmm_heads": sparse_product(torch.int32, (2,), reduce="mean"),
     "spmm_max": sparse_product(torch.int32, reduce="max"),
     "spmm_min_heads": sparse_product(torch.int64, (2,), reduce="min"),
+    "spmm_filters": Case(
+        lambda: (*(graph := plain.random_graph(7, 9, 3)), normal(9, 4), normal(len(graph[1]), 4)),
+        heddle.spmm,
+        plain.spmm,
+        (2, 3),
+    ),
+    "spmm_unweighted_max": Case(
+        lambda: (torch.tensor([0, 2, 2, 5]), torch.tensor([3, 1, 0, 3, 2]), normal(4, 2, 3)),
+        partial(heddle.spmm, reduce="max"),
+        partial(plain.spmm, reduce="max"),
+        (2,),
+    ),
+    "segment_mean": segments("mean"),
+    "segment_min": segments("min"),
+    "attention_dot": fused_attention("dot", (), (3,)),
+    "attention_gat": fused_attention("gat", (2,), (), torch.int32),
+    "attention_gatv2": fused_attention("gatv2", (2,), (3,)),
     "spmm_unweighted": Case(lambda: (*plain.random_graph(7, 9, 3), normal(9, 2, 2)), heddle.spmm, plain.spmm, (2,)),
     "gcn_aggregate": Case(
         lambda: (

@@ -42,6 +42,14 @@ def edge_logsumexp(offsets, scores):
     return torch.stack([row.logsumexp(0) for row in scores.split(offsets.diff().tolist())])
 
 
+def graph_attention(offsets, columns, p, q, v, score, bias, weights=1):
+    if score == "dot":
+        scores = sddmm(offsets, columns, p, q) / math.sqrt(p.shape[-1])
+    else:
+        scores = functional.leaky_relu(p[rows_of(offsets)] + q[columns], 0.2) * weights
+    return spmm(offsets, columns, v, edge_softmax(offsets, (scores.sum(-1) if score == "gatv2" else scores) + bias))
+
+
 def gcn_conv(edge_index, x):
     """What PyG's GCNConv does after its linear layer, by a dense matrix."""
     links = x.new_zeros(len(x), len(x)).index_put(tuple(edge_index.flip(0)), x.new_ones(()), accumulate=True)

@@ -42,6 +42,19 @@ def test_spmm_gradients_on_a_large_graph_with_unused_edges(device):
     assert_close(found, torch.autograd.grad(plain.spmm(offsets, columns, x, values[3:-2]), (x, values), grad))
 
 
+@pytest.mark.parametrize("dropout", [0.4, 1.0])
+def test_attention_drops_the_same_weights_in_all_its_derivatives(device, dropout):
+    offsets, columns = plain.random_graph(7, 9, 3)
+    inputs = [normal(7, 2, 3).requires_grad_(), normal(9, 2, 3).requires_grad_(), normal(9, 2, 2).requires_grad_()]
+
+    def attend(*operands):
+        torch.manual_seed(5)
+        return heddle.graph_attention(offsets, columns, *operands, dropout=dropout)
+
+    assert torch.autograd.gradcheck(attend, inputs, check_forward_ad=True, check_batched_grad=False)
+    assert torch.autograd.gradgradcheck(attend, inputs, [normal(7, 2, 2).requires_grad_()], fast_mode=True)
+
+
 def test_distance_gradient_is_exact_far_from_the_origin_and_finite_on_the_diagonal(device):
     p = (torch.randn(70, 3) + 1e5).requires_grad_()
     (found,) = torch.autograd.grad(heddle.pairwise_distance(p, p).sum(), p)

@@ -52,6 +52,7 @@ def test_a_backward_pass_sorts_nothing(device):
         "spmm",
         "sddmm",
         "gcn_aggregate",
+        "edge_softmax_backward",
         "gather",
         "permute_rows",
     }

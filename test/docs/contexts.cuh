@@ -41,6 +41,14 @@ extern pattern a;
 extern indices rows, columns, offsets, sorted_columns, order, new_offsets, new_columns, row_degrees, column_degrees;
 }  // namespace csr_format
 
+namespace fold_edges {
+extern pattern a;
+extern array<2> x, y;
+extern index_t nodes;
+constexpr index_t width = 64;
+__device__ float* data;
+}  // namespace fold_edges
+
 namespace gated_linear {
 extern array<2> x, y, w, w_gate, dy, dx, dw;
 extern array<1> gamma, beta, b, b_gate, m, dgamma, dbeta, db;
@@ -61,11 +69,18 @@ extern double* pointer;
 extern index_t k, d;
 }  // namespace gaussian_mixture
 
-namespace graph_layers {
+namespace graph_attention {
 extern pattern a, transpose;
 extern indices order;
-extern array<1> values, reordered, dvalues, scores, weights, totals;
-extern array<2> p, q, attention, x, dx, dy;
+extern array<2> targets, sources, totals, dtargets, dsources;
+extern array<3> p, q, v, y, dy, dv;
+extern index_t seed;
+}  // namespace graph_attention
+
+namespace graph_layers {
+extern pattern a;
+extern array<1> scores, weights, totals, dweights, dscores;
+extern array<2> p, q, attention;
 extern array<3> targets, sources, features, attended;
 }  // namespace graph_layers
 
@@ -119,9 +134,10 @@ extern index_t m;
 }  // namespace radius_neighbors
 
 namespace spmm {
-extern pattern a;
-extern indices offsets, columns, degrees;
-extern array<2> x, y;
+extern pattern a, transpose;
+extern indices offsets, columns, degrees, order;
+extern array<1> values, dvalues;
+extern array<2> x, y, dx, dy;
 __device__ float* bias;
 }  // namespace spmm
 

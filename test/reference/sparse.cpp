@@ -122,6 +122,21 @@ tensor edge_softmax(const tensor& offsets, const tensor& scores, tensor y, doubl
   return y;
 }
 
+tensor edge_softmax_backward(const tensor& offsets, const tensor& y, const tensor& dy, tensor dscores,
+                             double roundoff) {
+  const index_t heads = row_size(y);
+  for_each_segment(offsets, y, [&](index_t /*row*/, index_t head, index_t first, const tensor& own) {
+    running_sum mean;
+    for (index_t k = 0; k < own.size(); ++k) mean.add(own[k] * dy[(first + k) * heads + head]);
+    for (index_t k = 0; k < own.size(); ++k) {
+      const index_t place = (first + k) * heads + head;
+      dscores[place] = own[k] * (dy[place] - mean.value());
+      dscores.errors[place] = std::abs(own[k]) * mean.error(roundoff) + rounding_error(dscores[place], roundoff);
+    }
+  });
+  return dscores;
+}
+
 tensor edge_logsumexp(const tensor& offsets, const tensor& scores, double roundoff) {
   tensor y = with_rows(scores, offsets.size() - 1);
   const index_t heads = row_size(scores);

@@ -29,10 +29,11 @@ using score_term = std::function<double(double p, double q, index_t head, index_
 
 inline double dot_term(double p, double q, index_t /*head*/, index_t /*feature*/) { return p * q; }
 
-// In these two, edges that no row uses keep what `y` holds.
+// In these three, edges that no row uses keep what `y` holds.
 tensor sddmm(const tensor& offsets, const tensor& columns, const tensor& p, const tensor& q, tensor y,
              const score_term& term, double roundoff);
 tensor edge_softmax(const tensor& offsets, const tensor& scores, tensor y, double roundoff);
+tensor edge_softmax_backward(const tensor& offsets, const tensor& y, const tensor& dy, tensor dscores, double roundoff);
 
 tensor edge_logsumexp(const tensor& offsets, const tensor& scores, double roundoff);
 

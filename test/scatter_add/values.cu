@@ -1,15 +1,18 @@
 #include <heddle/scatter_add.cuh>
 
 #include "reference/primitives.hpp"
+#include "support/audited_allocator.hpp"
 #include "support/promises.cuh"
 
 namespace test {
 namespace {
 
-/// [outer, length, inner] of x, and y's length: rows; columns; a few products; too many; a hub; nothing; two that
-/// are too small to sort.
-const std::vector<shape> scatter_shapes{{1, 300, 16, 40}, {37, 257, 1, 9}, {3, 260, 7, 30}, {66, 64, 65, 64},
-                                        {1, 40000, 4, 3}, {2, 0, 3, 5},    {37, 256, 1, 9}, {3, 20, 7, 30}};
+/// [outer, length, inner] of x, and y's length: rows; columns; batches; a hub; nothing; two that are too small to sort;
+/// far more targets than indices, for either sort; a batch in tiles; one line.
+const std::vector<shape> scatter_shapes{{1, 300, 16, 40},  {37, 257, 1, 9},      {3, 260, 7, 30},    {66, 64, 65, 64},
+                                        {1, 40000, 4, 3},  {2, 0, 3, 5},         {37, 256, 1, 9},    {3, 20, 7, 30},
+                                        {2, 700, 8, 5000}, {1, 17000, 3, 30000}, {3, 17000, 5, 900}, {9, 17000, 1, 40},
+                                        {1, 5000, 1, 256}};
 
 scenario scatter_scenario(index_t length) {
   return {scratch::some,
@@ -62,6 +65,60 @@ HEDDLE_TEST("scatter_add adds a matrix's rows or columns in any layout", "[scatt
 }
 
 HEDDLE_TEST("scatter_add takes an index for each element", "[scatter_add]") { check_scatter<float, 3>(on); }
+
+HEDDLE_TEST("scatter_add takes double, and more axes than three", "[scatter_add]") {
+  for (const int axis : {0, 1, 2, 3}) {
+    trial t(on, storage::mixed);
+    shape extents{3, 2, 5, 4};
+    extents[axis] = 300;
+    const auto x = t.input<double, 4>("x", t.uniform(extents));
+    const auto index = t.input<int, 1>("index", t.integers({300}, 0, 19));
+    extents[axis] = 20;
+    const auto y = t.in_out<double, 4>("y", t.uniform(extents));
+    heddle::scatter_add(on, x, index, y, axis);
+    CHECK(t.matches(y, reference::scatter_add(t.given(x), t.given(index), t.given(y), axis, roundoff<double>)));
+  }
+}
+
+HEDDLE_TEST("scatter_add counts the indices that it does not leave out", "[scatter_add]") {
+  for (const auto& [length, targets] :
+       {std::pair<index_t, index_t>{5, 3}, {400, 256}, {400, 5000}, {20000, 256}, {20000, 50000}}) {
+    trial t(on, storage::mixed);
+    // Long runs of equal keys among short ones.
+    const auto draw = [&, targets = targets](index_t) {
+      return t.one_in(2) ? t.integer(-1, 1) : t.integer(0, targets - 1);
+    };
+    const auto x = t.input<float, 2>("x", t.integers({2, length}, -9, 9));
+    const auto check = [&, targets = targets](const auto& index, const auto& counts) {
+      const auto y = t.in_out<float, 2>("y", tensor({2, targets}));
+      heddle::scatter_add(on, x, index, y, 1, heddle::fill_negative{0}, heddle::counts{counts});
+      const tensor places = t.given(index);
+      const tensor terms = t.given(x);
+      tensor sums({2, targets});
+      tensor tally = t.given(counts);
+      for (index_t i = 0; i < terms.size(); ++i) {
+        const auto target = static_cast<index_t>(places[i % places.size()]);
+        if (target < 0) continue;
+        sums[i / terms.extents[1] * targets + target] += terms[i];
+        if (i < places.size()) ++tally[i / terms.extents[1] * targets + target];
+      }
+      CHECK(t.matches(y, sums, exactly));
+      CHECK(t.matches(counts, tally, exactly));
+    };
+    check(t.input<int, 1>("index", tabulate({length}, draw)), t.in_out<int, 1>("counts", tensor({targets}, 2)));
+    check(t.input<int, 2>("index", tabulate({2, length}, draw)), t.in_out<float, 2>("counts", tensor({2, targets}, 2)));
+  }
+}
+
+HEDDLE_GPU_TEST("scatter_add takes scratch by the index, not by the target", "[scatter_add]") {
+  trial t(on);
+  const auto x = t.input<float, 2>("x", t.uniform({1000, 2}));
+  const auto index = t.input<int, 1>("index", t.integers({1000}, 0, 299999));
+  const auto y = t.in_out<float, 2>("y", tensor({300000, 2}));
+  audited_allocator allocator(on.stream());
+  heddle::scatter_add(on.with_allocator(allocator), x, index, y, 0);
+  CHECK(allocator.bytes_handed_out() <= 28 * 1000);
+}
 
 HEDDLE_TEST("scatter_add treats negative and bad indices as gather does", "[scatter_add][bad_data]") {
   trial t(on);

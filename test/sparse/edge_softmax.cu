@@ -56,7 +56,8 @@ scenario rows_scenario(scratch need, index_t edges) {
 
 template <bool Softmax>
 scenarios rows_scenarios() {
-  return {rows_scenario<Softmax>(scratch::none, few_edges), rows_scenario<Softmax>(scratch::some, many_edges)};
+  return {rows_scenario<Softmax>(scratch::none, few_edges),
+          rows_scenario<Softmax>(Softmax ? scratch::dispensable : scratch::some, many_edges)};
 }
 
 }  // namespace
@@ -103,15 +104,36 @@ HEDDLE_TEST("edge_softmax and edge_logsumexp refuse wrong shapes", "[edge_softma
   CHECK(t.refuses([&] { heddle::edge_logsumexp(on, offsets, scores, y); }, {"edge_logsumexp: y", "[3, 2]", "[2, 2]"}));
 }
 
-HEDDLE_GPU_TEST("edge_softmax takes scratch by the tile", "[edge_softmax]") {
+HEDDLE_GPU_TEST("edge_softmax works within any scratch, down to none", "[edge_softmax]") {
   constexpr index_t heads = 20;
-  trial t(on);
-  const graph g = skewed_graph(t, many_edges);
-  const auto offsets = t.input<std::int32_t, 1>("offsets", g.offsets);
-  const auto y = t.in_out<float, 2>("y", t.uniform({g.columns.size(), heads}));
-  const index_t tiles = (rows_of(g) + g.columns.size()) / 512 + 1;
-  const auto call = [&](const heddle::gpu& audited) { heddle::edge_softmax(audited, offsets, y, y); };
-  CHECK(scratch_of(on, call) <= tiles * (4 * heads * 4 + 16) + 2048);
+  const buffer room(memory::device, 1 << 20);
+  for (const index_t more : {0, 2048, 10000, 1 << 16}) {
+    for (const bool has_states : {false, true}) {
+      trial t(on);
+      const graph g = random_graph(t, t.integers({300}, 0, 130), 1);
+      const auto offsets = t.input<std::int32_t, 1>("offsets", g.offsets);
+      const auto y = t.in_out<float, 2>("y", t.uniform({g.columns.size(), heads}));
+      heddle::fixed_buffer scratch(room.data(), (has_states ? rows_of(g) * heads * 8 + 512 : 0) + more);
+      heddle::edge_softmax(on.with_allocator(scratch), offsets, y, y);
+      CHECK(t.matches(y, reference::edge_softmax(g.offsets, t.given(y), t.given(y), roundoff<float>)));
+    }
+  }
+}
+
+HEDDLE_TEST("edge_softmax_backward gives the scores' gradient, also in place", "[edge_softmax]") {
+  for (const index_t heads : {1, 3, 8}) {
+    for_each_graph(on, [&](trial& t, const graph& g) {
+      const shape extents{g.columns.size(), heads};
+      const auto offsets = t.input<std::int32_t, 1>("offsets", g.offsets, 0);
+      const auto y = t.input<float, 2>("y", t.uniform(extents, 0, 1));
+      const auto dy = t.in_out<float, 2>("dy", t.uniform(extents));
+      for (const auto& dscores : {t.in_out<float, 2>("dscores", tensor(extents, 7)), dy}) {
+        heddle::edge_softmax_backward(on, offsets, y, dy, dscores);
+        CHECK(t.matches(dscores, reference::edge_softmax_backward(g.offsets, t.given(y), t.given(dy), t.given(dscores),
+                                                                  roundoff<float>)));
+      }
+    });
+  }
 }
 
 HEDDLE_TEST("edge_logsumexp keeps terms that are lost beside 1", "[edge_softmax]") {

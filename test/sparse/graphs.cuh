@@ -55,6 +55,21 @@ auto pattern_of(trial& t, const graph& g) {
   return heddle::csr{t.input<Index, 1>("offsets", g.offsets, 0), t.input<Index, 1>("columns", g.columns, 0)};
 }
 
+/// What csr_transpose makes of a graph, as the option of a backward call.
+inline auto transpose_of(trial& t, const graph& g) {
+  const tensor owners = reference::edge_rows(g.offsets, g.columns.size());
+  const tensor keys = tabulate(owners.extents, [&](index_t edge) { return owners[edge] >= 0 ? g.columns[edge] : -1; });
+  const auto sorted = reference::coo_to_csr(keys, owners, g.nodes);
+  return heddle::with_transpose{heddle::csr{t.input<int, 1>("the transpose's offsets", sorted.offsets, 0),
+                                            t.input<int, 1>("the transpose's columns", sorted.columns, 0)},
+                                t.input<int, 1>("order", sorted.order, 0)};
+}
+
+template <class At, class Transpose>
+auto relocated(const At& at, const Transpose& of) {
+  return heddle::with_transpose{heddle::csr{at(of.pattern.offsets), at(of.pattern.columns)}, at(of.order)};
+}
+
 /// The bytes of scratch that call(executor) takes.
 template <class Call>
 index_t scratch_of(const heddle::gpu& on, const Call& call) {

@@ -7,7 +7,7 @@
 
 namespace test {
 
-/// Up to this many edges the GPU gives each row a warp; above it, it balances the edges among blocks.
+/// Up to this many edges the GPU gives each row a team of lanes; above it, it balances the edges among blocks.
 inline constexpr index_t most_unbalanced_edges = 16384;
 
 struct graph {

@@ -100,6 +100,34 @@ HEDDLE_TEST("spmm takes empty arrays and more rows than a grid axis holds", "[sp
   }
 }
 
+HEDDLE_GPU_TEST("spmm copies column-major operands only if it gets the scratch", "[spmm]") {
+  constexpr index_t nodes = 3000;
+  constexpr index_t features = 40;
+  constexpr std::size_t copy_bytes = nodes * features * sizeof(float);
+  const buffer room(memory::device, 1 << 22);
+  for (const std::size_t bytes : {std::size_t{1} << 16, copy_bytes + 1024, room.size()}) {
+    trial t(on);
+    const graph g = random_graph(t, t.integers({nodes}, 0, 12), nodes);
+    const auto transposed = [](const tensor& m) {
+      return tabulate({m.extents[1], m.extents[0]},
+                      [&](index_t i) { return m[i % m.extents[0] * m.extents[1] + i / m.extents[0]]; });
+    };
+    const auto x = t.input<float, 2>("x", t.integers({features, nodes}, -9, 9));
+    const auto y = t.output<float, 2>("y", {features, nodes});
+    const auto by_columns = [](const auto& m) {
+      return heddle::strided_view(m.data_handle(), {nodes, features}, {1, nodes});
+    };
+    heddle::fixed_buffer scratch(room.data(), bytes);
+    heddle::spmm(on.with_allocator(scratch),
+                 heddle::csr{t.input<int, 1>("offsets", g.offsets), t.input<int, 1>("columns", g.columns)},
+                 by_columns(x), by_columns(y));
+    CHECK(t.matches(
+        y, transposed(reference::spmm(g.offsets, g.columns, transposed(t.given(x)), reference::unit_scale(), 0)),
+        exactly));
+    CHECK((scratch.peak_bytes() > 2 * copy_bytes) == (bytes == room.size()));
+  }
+}
+
 HEDDLE_TEST("spmm takes an explicit tile", "[spmm]") {
   check_skewed<float>(on, 5000, {3, 20}, heddle::tile<512, 4>{});
   check_skewed<float>(on, 5000, {3, 36}, heddle::tile<2048, 128>{});

@@ -1,4 +1,7 @@
-"""spmm, sddmm and edge_softmax. PyTorch takes cuSPARSE for a product without heads, and else PyG's way."""
+"""spmm, sddmm, edge_softmax and graph_attention.
+
+PyTorch takes cuSPARSE for a product without heads, and else PyG's way.
+"""
 
 from functools import partial
 from types import SimpleNamespace
@@ -16,7 +19,8 @@ from ..tensors import normal, share_of_allowed
 def draw(dice: Dice, call: str) -> tuple[dict[str, int], dict[str, str]]:
     edges, heads = dice.extent(1e3, 1e8), dice.one_or_extent(16)
     extents = {"edges": edges, "nodes": dice.extent(max(edges / 256, 2), max(edges / 2, 2)), "heads": heads}
-    return extents if call == "edge_softmax" else extents | {"features": dice.extent(1, 1024 / heads)}, {}
+    options = {"score": dice.choice(["dot", "gat", "gatv2"])} if call == "graph_attention" else {}
+    return extents if call == "edge_softmax" else extents | {"features": dice.extent(1, 1024 / heads)}, options
 
 
 def work(case: Case) -> Work:
@@ -25,6 +29,8 @@ def work(case: Case) -> Work:
     if case.call == "edge_softmax":
         return Work(2 * edges * heads * case.type.itemsize + 4 * nodes)
     numbers = heads * (edges + (edges + nodes) * case.extents["features"])
+    if case.call == "graph_attention" and case.options["score"] != "gat":
+        numbers = 2 * heads * (edges + nodes) * case.extents["features"]
     return Work(numbers * case.type.itemsize + 4 * (edges + nodes))
 
 
@@ -57,6 +63,7 @@ def as_row_slice(graph: heddle.Graph) -> Any:
     return SimpleNamespace(
         spmm=partial(heddle.spmm, offsets, columns),
         sddmm=lambda p, q: heddle.sddmm(offsets, columns, p, q)[used],
+        attention=partial(heddle.graph_attention, offsets, columns),
         edge_softmax=lambda scores: heddle.edge_softmax(offsets, scores)[used],
     )
 
@@ -73,9 +80,20 @@ def build(case: Case) -> Problem:
     def row_sums(terms: Tensor) -> Tensor:
         return terms.new_zeros(nodes, *terms.shape[1:]).index_add_(0, targets, terms)
 
-    def edge_softmax(scores: Tensor) -> Tensor:
-        powers = (scores[used] - scores.detach().max()).exp()
+    def row_softmax(scores: Tensor) -> Tensor:
+        powers = (scores - scores.detach().max()).exp()
         return powers / row_sums(powers).index_select(0, targets)
+
+    def edge_softmax(scores: Tensor) -> Tensor:
+        return row_softmax(scores[used])
+
+    def attention(p: Tensor, q: Tensor, v: Tensor, weights: Tensor | None = None) -> Tensor:
+        if case.options["score"] == "dot":
+            scores = sddmm(p, q) * p.shape[-1] ** -0.5
+        else:
+            scores = torch.nn.functional.leaky_relu(p.index_select(0, targets) + q.index_select(0, sources), 0.2)
+            scores = scores if weights is None else (scores * weights).sum(-1)
+        return row_sums(v.index_select(0, sources) * row_softmax(scores).unsqueeze(-1))
 
     def sddmm(p: Tensor, q: Tensor) -> Tensor:
         return (p.index_select(0, targets) * q.index_select(0, sources)).sum(-1)
@@ -98,6 +116,21 @@ def build(case: Case) -> Problem:
         )
 
     x = normal(case, nodes, *head_axis, case.extents["features"])
+    if case.call == "graph_attention":
+        score: Any = case.options["score"]
+        p, q = torch.randn(2, *(x.shape[:-1] if score == "gat" else x.shape), dtype=case.type) / 2
+        inputs = [p, q, x, *[torch.randn(x.shape[1:], dtype=case.type) * x.shape[-1] ** -0.5] * (score == "gatv2")]
+        return Problem(
+            inputs,
+            lambda p, q, v, weights=None: ours.attention(p, q, v, score, weights=weights),
+            attention,
+            lambda y: share_of_allowed(
+                y,
+                attention(*(each.double() for each in inputs)),
+                attention(p.float(), q.float(), x.abs().float(), *inputs[3:]),
+            ),
+            recomputes=True,
+        )
     if case.call == "sddmm":
         p = torch.randn(x.shape, dtype=case.type)
         return Problem([p, x], ours.sddmm, sddmm, error_of(sddmm, p, x))
@@ -109,7 +142,7 @@ def build(case: Case) -> Problem:
 
 
 FAMILY = Family(
-    ["spmm", "sddmm", "spmm", "edge_softmax"],
+    ["spmm", "sddmm", "spmm", "edge_softmax", "graph_attention"],
     draw,
     work,
     build,

@@ -52,7 +52,8 @@ class csr_tile {
     return {row, detail::smaller<index_t>(item - row, offsets[rows])};
   }
 
-  /// The tile from `start` up to where the next one starts. No barrier.
+  /// The tile from `start` up to where the next one starts. With their edges moved closer together, it has the same
+  /// rows but only the edges between. No barrier.
   HEDDLE_DEVICE csr_tile(storage& shared, csr_position start, csr_position stop)
       : shared_(shared),
         start_(start),
@@ -74,7 +75,8 @@ class csr_tile {
     for (int i = 0; i < own_edges; ++i) shared_.marks_[own_edge(i)] = -1;
 #pragma unroll 1
     for (int row = detail::thread_id(); row < rows_; row += Threads) {
-      shared_.ends_[row] = row + 1 < rows_ ? static_cast<int>(offsets[start_.row + row + 1] - start_.edge) : edges_;
+      shared_.ends_[row] =
+          row + 1 < rows_ ? detail::count_before(offsets[start_.row + row + 1], start_.edge, edges_) : edges_;
     }
     __syncthreads();
 #pragma unroll 1
@@ -97,11 +99,11 @@ class csr_tile {
   }
 
   /// Records own_rows(), so that row_of() may be used after a barrier.
-  HEDDLE_DEVICE void share_rows() const {
-    const auto own = own_rows();
+  HEDDLE_DEVICE void share_rows() const { share_rows(own_rows()); }
+  HEDDLE_DEVICE void share_rows(const cuda::std::array<int, own_edges>& own) const {
 #pragma unroll
     for (int i = 0; i < own_edges; ++i) {
-      if (end(own[i]) != own_edge(i) + 1) shared_.marks_[own_edge(i)] = ~own[i];
+      if (end(own[i]) != own_edge(i) + 1) shared_.marks_[own_edge(i)] = static_cast<std::int16_t>(own[i] | INT16_MIN);
     }
   }
 
@@ -110,14 +112,13 @@ class csr_tile {
   [[nodiscard]] HEDDLE_DEVICE int end(int row) const { return shared_.ends_[row]; }
 
   /// The row of any edge, after share_rows() and a barrier.
-  [[nodiscard]] HEDDLE_DEVICE int row_of(int edge) const {
-    const int mark = shared_.marks_[edge];
-    return mark < 0 ? ~mark : mark;
-  }
+  [[nodiscard]] HEDDLE_DEVICE int row_of(int edge) const { return shared_.marks_[edge] & INT16_MAX; }
 
-  /// For each of eight edges from a multiple of 8, the row whose part it ends, or a negative number.
+  /// For each of N edges from a multiple of N, the row whose part it ends, or a negative number. After share_rows(),
+  /// its low 15 bits are the edge's row either way.
+  template <int N = 8>
   [[nodiscard]] HEDDLE_DEVICE auto rows_ended_by(int first_edge) const {
-    return thread::packet<std::int16_t, 8>::load(shared_.marks_ + first_edge);
+    return thread::packet<std::int16_t, N>::load(shared_.marks_ + first_edge);
   }
 
  private:

@@ -27,6 +27,14 @@ enum class reporter : std::uint8_t {
   radius_neighbors,
   build_index,
   batch_offsets,
+  fold_edges,
+  reduce_edges,
+  for_each_edge,
+  segment_reduce,
+  spmm_backward,
+  edge_softmax_backward,
+  graph_attention,
+  graph_attention_backward,
   count  ///< of those above
 };
 
@@ -47,7 +55,15 @@ inline const char* name_of(reporter call) {
                                    "nearest_neighbors_backward",
                                    "radius_neighbors",
                                    "build_index",
-                                   "batch_offsets"};
+                                   "batch_offsets",
+                                   "fold_edges",
+                                   "reduce_edges",
+                                   "for_each_edge",
+                                   "segment_reduce",
+                                   "spmm_backward",
+                                   "edge_softmax_backward",
+                                   "graph_attention",
+                                   "graph_attention_backward"};
   static_assert(std::size(names) == static_cast<std::size_t>(reporter::count), "every call needs its name");
   return names[static_cast<int>(call)];
 }
@@ -69,7 +85,8 @@ enum class fault : std::uint8_t {
   images,
   capacity,
   offset_width,
-  batch
+  batch,
+  order
 };
 
 /// Where kernels and host loops report bad data. A report is one word, the call and the fault above the position, so
@@ -109,6 +126,8 @@ inline status take_fault(std::uint64_t& record) {
       return out_of_range("rows");
     case fault::columns:
       return out_of_range("columns");
+    case fault::order:
+      return out_of_range("order");
     case fault::offsets:
       return failure(errc::bad_data, call, "the offsets of row ", at, " decrease or lie outside the edges");
     case fault::component:

@@ -6,7 +6,8 @@
 
 namespace heddle {
 
-/// Edge scale: a stored value for each entry of `columns`, or as [edges, heads] one for each head as well.
+/// Edge scale: a stored value for each entry of `columns`. As [edges, heads] there is one for each head as well, and
+/// with x's rank one for each feature.
 template <class View>
 struct edge_values {
   View values;

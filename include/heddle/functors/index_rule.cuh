@@ -25,4 +25,13 @@ struct transform {
 template <class Function>
 transform(Function) -> transform<Function>;
 
+/// Option of scatter_add: a further output, to which each index adds 1, as a mean needs. It has an entry for each place
+/// along the axis or, with an index for each element, y's shape.
+template <class View>
+struct counts {
+  View values;
+};
+template <class View>
+counts(View) -> counts<View>;
+
 }  // namespace heddle

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include <heddle/functors/reducer.cuh>
+
 // Options of the calls on pairs of points.
 
 namespace heddle {
@@ -37,9 +39,6 @@ struct values {
 };
 template <class View>
 values(View) -> values<View>;
-
-/// For pairwise_reduce, `reduce{log_sum_exp{}}`: the logarithm of the sum of the terms' exponentials.
-struct log_sum_exp {};
 
 /// For pairwise_reduce with `values`, `reduce{softmax_mean{}}`: their mean, weighted by the softmax of the terms.
 struct softmax_mean {};

@@ -13,10 +13,12 @@ struct mean {};
 struct maximum {};
 /// The smallest; any NaN gives NaN.
 struct minimum {};
+/// The logarithm of the sum of their exponentials, which is -inf for none.
+struct log_sum_exp {};
 
 /// Option: how a row's terms are combined. `reduce{maximum{}}` and the like name one of the above; `reduce{f,
-/// identity}` is any associative and commutative function of two accumulators, with its identity. No terms always give
-/// 0.
+/// identity}` is any associative and commutative function of two accumulators, with its identity. No terms give 0,
+/// but for log_sum_exp.
 template <class Function, class Identity = detail::absent>
 struct reduce {
   Function function;

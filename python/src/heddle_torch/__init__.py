@@ -8,6 +8,7 @@ from ._edge_softmax import edge_logsumexp, edge_softmax
 from ._gated_linear import gated_linear
 from ._gather import gather, invert_permutation, scatter_add
 from ._graph import Graph
+from ._graph_attention import graph_attention
 from ._kernel_sums import pairwise_gaussian, pairwise_logsumexp
 from ._layers import LayerNormWeights, RMSNormWeights
 from ._library import get_include, synchronize
@@ -19,6 +20,7 @@ from ._mixture import (
     mixture_statistics,
     mixture_update,
 )
+from ._segments import segment_reduce
 from ._softmax import log_softmax, logsumexp, softmax
 from ._sparse import gcn_aggregate, sddmm, spmm, spmm_extreme
 from ._spatial_graphs import knn_graph, radius_graph
@@ -42,6 +44,7 @@ __all__ = [
     "gather",
     "gcn_aggregate",
     "get_include",
+    "graph_attention",
     "invert_permutation",
     "knn_graph",
     "log_softmax",
@@ -60,6 +63,7 @@ __all__ = [
     "radius_graph",
     "scatter_add",
     "sddmm",
+    "segment_reduce",
     "softmax",
     "spmm",
     "spmm_extreme",

@@ -6,6 +6,7 @@ from torch import Tensor
 from ._batching import batched_in
 from ._call import Call
 from ._casting import in_float32_on_gpu
+from ._derivatives import is_differentiated_or_batched
 from ._operator import empty_like, register
 from ._sparse import empty_rows, sddmm_op, spmm_op
 
@@ -36,6 +37,12 @@ def _times_jacobian(call: Call, v: Tensor) -> Tensor:
     return call.result * (v - _for_each_edge(call.offsets, means, v.shape[0]))
 
 
+def _softmax_gradient(call: Call, grad: Tensor) -> dict[str, Tensor]:
+    if is_differentiated_or_batched(grad):
+        return {"scores": _times_jacobian(call, grad)}
+    return {"scores": _softmax_backward_op(call.offsets, call.result, grad)}
+
+
 def _logsumexp_gradient(call: Call, grad: Tensor) -> dict[str, Tensor]:
     shares = edge_softmax_op(call.offsets, call.scores)
     return {"scores": shares * _for_each_edge(call.offsets, grad, shares.shape[0])}
@@ -48,12 +55,13 @@ def _logsumexp_tangent(call: Call, tangents: dict[str, Tensor]) -> Tensor:
 edge_softmax_op = register(
     "edge_softmax",
     empty=empty_like("scores"),
-    gradient=lambda call, grad: {"scores": _times_jacobian(call, grad)},
+    gradient=_softmax_gradient,
     tangent=lambda call, tangents: _times_jacobian(call, tangents["scores"]),
     saves=["offsets", "result"],
     batch=batched_in("scores", at=1),
     autocast=in_float32_on_gpu,
 )
+_softmax_backward_op = register("edge_softmax_backward", empty=empty_like("y"))
 edge_logsumexp_op = register(
     "edge_logsumexp",
     empty=lambda call: empty_rows(call.offsets, call.scores),

@@ -1,6 +1,7 @@
 """A graph that is sorted once, for many products in both directions."""
 
 import copy
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -8,6 +9,7 @@ from torch import Tensor
 from ._csr_format import coo_to_csr, csr_transpose
 from ._edge_softmax import edge_logsumexp, edge_softmax
 from ._gather import invert_permutation, permute_rows_op
+from ._graph_attention import Score, graph_attention
 from ._sparse import Reducer, gcn_aggregate_op, reduce_rows, sddmm_op
 
 _INT32_MAX = 2**31 - 1
@@ -28,19 +30,20 @@ class Graph:
         offsets, columns: The pattern, with a row for each target.
         transpose: What `csr_transpose` returns for it.
         in_degrees, out_degrees: The edges of each target and of each source, as float32.
+        has_self_loops: Whether it was made with `self_loops`.
     """
 
+    has_self_loops = False
+
     def __init__(self, edge_index: Tensor, num_nodes: int | tuple[int, int], *, self_loops: bool = False) -> None:
-        if edge_index.dim() != 2 or edge_index.shape[0] != 2 or edge_index.dtype not in (torch.int32, torch.int64):
-            found = f"{list(edge_index.shape)} of {edge_index.dtype}"
-            raise ValueError(f"edge_index is {found} but must be [2, edges] of int32 or int64")
+        check_edge_index(edge_index)
         self.is_bipartite = isinstance(num_nodes, (tuple, list))
         self.num_sources, self.num_targets = num_nodes if isinstance(num_nodes, (tuple, list)) else (num_nodes,) * 2
         if self_loops:
             if self.is_bipartite:
                 raise ValueError("a bipartite graph has no self-loops")
             edge_index = _with_self_loops(edge_index, self.num_targets)
-        self.edge_index = edge_index
+        self.edge_index, self.has_self_loops = edge_index, self_loops
 
         if max(self.num_sources, self.num_targets, edge_index.shape[1]) < _INT32_MAX:
             edge_index = edge_index.clamp(-1, _INT32_MAX).int()  # a bad node must stay bad, and not wrap around
@@ -107,6 +110,23 @@ class Graph:
         of_sources = self.out_degrees if self.is_bipartite else self.in_degrees
         return gcn_aggregate_op(self.offsets, self.columns, x, self.in_degrees, of_sources, *self.transpose)
 
+    def attention(
+        self,
+        targets: Tensor,
+        sources: Tensor,
+        values: Tensor,
+        score: Score = "dot",
+        *,
+        bias: Tensor | None = None,
+        **options: Any,
+    ) -> Tensor:
+        """`graph_attention`: for each target, the mean of its sources' values under the softmax of their scores."""
+        _check_rows(values, "values", self.num_sources, "sources")
+        bias = None if bias is None else self._to_pattern(bias)
+        return graph_attention(
+            self.offsets, self.columns, targets, sources, values, score, bias=bias, transpose=self.transpose, **options
+        )
+
     def sddmm(self, targets: Tensor, sources: Tensor) -> Tensor:
         """For each edge, the dot product of its target's and its source's features."""
         _check_rows(sources, "sources", self.num_sources, "sources")
@@ -126,6 +146,12 @@ class Graph:
 
     def _from_pattern(self, x: Tensor) -> Tensor:
         return permute_rows_op(x, *self._orders[::-1]) if self._orders else x
+
+
+def check_edge_index(edge_index: Tensor) -> None:
+    if edge_index.dim() != 2 or edge_index.shape[0] != 2 or edge_index.dtype not in (torch.int32, torch.int64):
+        found = f"{list(edge_index.shape)} of {edge_index.dtype}"
+        raise ValueError(f"edge_index is {found} but must be [2, edges] of int32 or int64")
 
 
 def _with_self_loops(edge_index: Tensor, nodes: int) -> Tensor:

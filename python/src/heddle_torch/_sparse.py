@@ -11,7 +11,7 @@ from ._batching import batched_in
 from ._call import Call
 from ._casting import at_least_float32
 from ._csr_format import csr_transpose_op
-from ._derivatives import linear_in
+from ._derivatives import is_differentiated_or_batched, linear_in
 from ._gather import gather_op
 from ._operator import empty_with, register
 
@@ -23,7 +23,7 @@ def spmm(
 ) -> Tensor:
     """A CSR matrix times x of [columns, ...]. An empty row gives 0.
 
-    `values` is [edges], or [edges, heads] for x of [columns, heads, ...]. Without it, the entries are 1.
+    `values` is [edges], or has further axes of x's too: its heads, or even its features. Without it, the entries are 1.
     """
     return reduce_rows(offsets, columns, x, values, reduce, ())
 
@@ -57,11 +57,19 @@ def reduce_rows(
         return spmm_op(offsets, columns, x, values, reduce == "mean", *transpose)
     if reduce not in ("max", "min"):
         raise ValueError(f"reduce is {reduce!r} but must be 'sum', 'mean', 'max' or 'min'")
-    return spmm_extreme_op(offsets, columns, x, values, reduce == "min")[0]
+    return spmm_extreme_op(offsets, columns, x, values, reduce == "min", *transpose)[0]
 
 
 def empty_rows(offsets: Tensor, x: Tensor, dtype: torch.dtype | None = None) -> Tensor:
     return empty_with(x, 0, offsets.numel() - 1, dtype)
+
+
+def rows_of_edges(offsets: Tensor, count: int) -> Tensor:
+    """The row of each edge, or -1 if no row uses it."""
+    rows = torch.searchsorted(
+        offsets.contiguous(), torch.arange(count, dtype=offsets.dtype, device=offsets.device), right=True
+    )
+    return rows.where(rows < offsets.numel(), 0) - 1
 
 
 def _rows_in(x: Tensor | torch.Size) -> int:
@@ -69,7 +77,7 @@ def _rows_in(x: Tensor | torch.Size) -> int:
     return x.shape[0] if isinstance(x, Tensor) else x[0]
 
 
-def _transpose(call: Call, column_count: int) -> tuple[Tensor, Tensor, Tensor]:
+def transpose_of(call: Call, column_count: int) -> tuple[Tensor, Tensor, Tensor]:
     if call.t_offsets is None:
         return csr_transpose_op(call.offsets, call.columns, column_count)
     if call.t_offsets.numel() != column_count + 1:
@@ -77,8 +85,15 @@ def _transpose(call: Call, column_count: int) -> tuple[Tensor, Tensor, Tensor]:
     return call.t_offsets, call.t_columns, call.t_order
 
 
+def _suits_backward_op(grad: Tensor) -> bool:
+    """It has no derivatives and no batching rule, and takes nodes that 32 bits can count."""
+    return not is_differentiated_or_batched(grad) and grad.shape[0] < 2**31 - 1
+
+
 def _transposed_product(call: Call, x: Tensor, values: Tensor | None, column_count: int) -> Tensor:
-    offsets, columns, order = _transpose(call, column_count)
+    offsets, columns, order = transpose_of(call, column_count)
+    if values is not None and values.dim() > 1 and _suits_backward_op(x):
+        return _backward_op(call.offsets, offsets, columns, order, x, values, None)
     return spmm_op(offsets, columns, x, None if values is None else gather_op(values, order, 0))
 
 
@@ -101,6 +116,12 @@ def _spmm_gradient(call: Call, grad: Tensor) -> dict[str, Tensor]:
     return found
 
 
+def _extreme_gradient(call: Call, grad: Tensor) -> dict[str, Tensor] | None:
+    if call.values is not None or not _suits_backward_op(grad):
+        return None
+    return {"x": _backward_op(call.offsets, *transpose_of(call, call.x.shape[0]), grad, None, call.result[1])}
+
+
 def _winning_terms(call: Call) -> Tensor:
     edges = call.result[1]
     columns = gather_op(call.columns, edges.flatten(), 0, False, -1).view(edges.shape)
@@ -113,7 +134,7 @@ def _winning_terms(call: Call) -> Tensor:
 
 
 def _gcn_gradient(call: Call, grad: Tensor) -> dict[str, Tensor]:
-    offsets, columns, _ = _transpose(call, call.x[0])
+    offsets, columns, _ = transpose_of(call, call.x[0])
     return {"x": gcn_aggregate_op(offsets, columns, grad, call.column_degrees, call.row_degrees)}
 
 
@@ -143,10 +164,12 @@ spmm_op = register(
 spmm_extreme_op = register(
     "spmm_extreme",
     empty=lambda call: (empty_rows(call.offsets, call.x), empty_rows(call.offsets, call.x, torch.int64)),
+    gradient=_extreme_gradient,
     plain=_winning_terms,
     saves=["result"],
     batch=batched_in("x", "values", at=1),
 )
+_backward_op = register("spmm_backward", empty=lambda call: empty_rows(call.t_offsets, call.grad))
 gcn_aggregate_op = register(
     "gcn_aggregate",
     empty=lambda call: empty_rows(call.offsets, call.x),

@@ -8,6 +8,10 @@ from torch import Tensor, nn
 from ._distances import pairwise_distance
 from ._gated_linear import Precision, gated_linear
 from ._gather import gather
+from ._graph_layers import GATConv as GATConv
+from ._graph_layers import GATv2Conv as GATv2Conv
+from ._graph_layers import GCNConv as GCNConv
+from ._graph_layers import SAGEConv as SAGEConv
 from ._sparse import gcn_aggregate
 from ._triangle_update import triangle_update
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <heddle/arch/memory.cuh>
 #include <heddle/core/bad_data.cuh>
 #include <heddle/core/call.cuh>
 #include <heddle/core/folded.cuh>
@@ -47,12 +48,26 @@ struct checked_columns {
   fault_sink faults;
 
   /// As stored: it must go through resolve(). They are apart so that several loads can be in flight.
-  HEDDLE_HOST_DEVICE Column operator[](index_t edge) const { return stored[edge]; }
+  HEDDLE_HOST_DEVICE Column operator[](index_t edge) const { return load_once(stored[edge]); }
 
   /// The column, or -1 if it is out of range.
   [[nodiscard]] HEDDLE_HOST_DEVICE Column resolve(Column value, index_t edge) const {
     if (0 <= value && value < count) return value;
     faults.report(fault::columns, edge);
+    return -1;
+  }
+};
+
+/// Columns whose edges go by other numbers, as those of a transpose do. A number out of range spoils its edge.
+template <class Column, class Number>
+struct ordered_columns : checked_columns<Column> {
+  using edge_number = Number;
+
+  strided<const Number> order;
+
+  [[nodiscard]] HEDDLE_HOST_DEVICE Column resolve(Column value, index_t position) const {
+    if (0 <= order[position] && order[position] < order.size) return checked_columns<Column>::resolve(value, position);
+    this->faults.report(fault::order, position);
     return -1;
   }
 };
@@ -64,6 +79,22 @@ struct own_edge {
 
   HEDDLE_HOST_DEVICE Column operator[](index_t edge) const { return static_cast<Column>(edge); }
   [[nodiscard]] HEDDLE_HOST_DEVICE Column resolve(Column value, index_t /*edge*/) const { return value; }
+};
+
+/// The same where only an edge's number is used.
+struct no_columns {
+  using column = int;
+
+  HEDDLE_HOST_DEVICE int operator[](index_t /*edge*/) const { return 0; }
+  [[nodiscard]] static HEDDLE_HOST_DEVICE int resolve(int value, index_t /*edge*/) { return value; }
+};
+
+template <class Offset, class Columns>
+struct checked_graph {
+  checked_rows<Offset> rows;
+  Columns columns;
+  /// Set by a call whose optional copies may have taken the scratch that it was promised for the graph.
+  bool may_lack_scratch = false;
 };
 
 /// The number of rows that `offsets` describes.

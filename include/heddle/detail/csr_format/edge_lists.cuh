@@ -2,6 +2,7 @@
 
 #include <type_traits>
 
+#include <heddle/arch/lane.cuh>
 #include <heddle/detail/common/checked_csr.cuh>
 
 // The steps of the conversions between sparse formats, each a functor of one index that both executors run.
@@ -117,7 +118,10 @@ struct count_step {
     const index_t column = edges.row(edge);
     if (column < 0) return;
 #ifdef __CUDA_ARCH__
-    atomicAdd(counts + column, 1ULL);
+    // Atomics on one address take turns, so the lanes that share a column send one.
+    const unsigned same = __match_any_sync(__activemask(), column);
+    if (lane_id() == __ffs(static_cast<int>(same)) - 1)
+      atomicAdd(counts + column, static_cast<unsigned long long>(__popc(same)));
 #else
     ++counts[column];
 #endif

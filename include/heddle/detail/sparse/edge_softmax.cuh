@@ -1,165 +1,170 @@
 #pragma once
 
-#include <heddle/block/csr_reduce.cuh>
-#include <heddle/block/storage.cuh>
-#include <heddle/detail/sparse/join.cuh>
+#include <heddle/detail/sparse/driver.cuh>
 #include <heddle/thread/softmax.cuh>
-#include <heddle/warp/all_reduce.cuh>
-#include <heddle/warp/logsumexp.cuh>
 
-// A tile finishes the rows that lie wholly in it. The parts of the others are joined into the place of the first row of
-// the tile where they end, and a last kernel finishes their edges.
+// The softmax over each row's edges and its gradient. One fold reduces the rows, and a second applies each row's state
+// to its edges. Without scratch for the states, the team that reduces a row does both.
 
 namespace heddle::detail {
 
-template <class T, class Y, class Offset>
-struct edge_softmax_problem {
+template <class Real>
+struct softmax_rule : logsumexp_reducer<Real> {
+  static constexpr int inputs = 1;
+
+  static HEDDLE_HOST_DEVICE Real term(Real score, Real /*unused*/) { return score; }
+  static HEDDLE_HOST_DEVICE Real apply(const thread::softmax_state<Real>& row, Real score, Real /*unused*/) {
+    return row.softmax(score);
+  }
+};
+
+template <class Real>
+struct softmax_gradient_rule : sum_reducer<Real> {
+  static constexpr int inputs = 2;
+
+  static HEDDLE_HOST_DEVICE Real term(Real y, Real dy) { return y * dy; }
+  static HEDDLE_HOST_DEVICE Real apply(Real row, Real y, Real dy) { return y * (dy - row); }
+};
+
+/// out[edge] = Rule::apply(the reduction of the row's Rule::term(first[edge], second[edge]), the same two).
+template <template <class> class Rule, class T, class Y>
+struct edge_rows_problem {
   using element = T;
   using real = accumulator_t<T>;
-  using state = thread::softmax_state<real>;
+  template <class Real>
+  using rule = Rule<Real>;
+  using state = typename Rule<real>::state;
 
-  checked_rows<Offset> rows;
-  matrix<const T> scores;
-  matrix<Y> y;
-
-  HEDDLE_DEVICE void normalize(index_t edge, index_t head, const state& of_row) const {
-    y(edge, head) = convert<Y>(of_row.softmax(convert<real>(scores(edge, head))));
-  }
+  matrix<const T> first, second;
+  matrix<Y> out;
+  matrix<state> states = {};
 };
 
-/// A warp per row and head. It needs no scratch and trusts no offset.
-template <class Problem>
-HEDDLE_DEVICE void edge_softmax_by_rows(const Problem& problem) {
-  const index_t heads = problem.y.columns;
-  for_each_warp_job(problem.rows.size() * heads, [&](index_t job) {
-    const edge_range edges = problem.rows[job / heads];
-    typename Problem::state state;
-    for (index_t edge = edges.begin + lane_id(); edge < edges.end; edge += warp_size) {
-      state.push(convert<typename Problem::real>(problem.scores(edge, job % heads)));
-    }
-    state = warp::all_merge(state);
-    for (index_t edge = edges.begin + lane_id(); edge < edges.end; edge += warp_size) {
-      problem.normalize(edge, job % heads, state);
-    }
-  });
-}
-
-/// A tile's rows by Lanes heads must fit in shared memory as states.
-template <class Problem, int Lanes>
-struct edge_softmax_storage {
+/// What the two folds share: a lane's heads of an edge.
+template <class Problem, class State, int Items, bool Packed>
+class edge_rows_fold : public thread::edge_fold<State, Items, Packed> {
+ protected:
   using real = typename Problem::real;
-  using tile_type = block::csr_tile<sparse_threads, Lanes == 1 ? 8192 / int{sizeof(real)} : 512>;
-  using reduce_type = block::csr_reduce<tile_type, real, int, logsumexp_reducer<real>, Lanes, 1>;
+  using rule = typename Problem::template rule<real>;
+  using slice_type = thread::feature_slice<Items, Packed>;
+  using reader = typename slice_type::template reader<typename Problem::element>;
 
-  typename tile_type::storage tile;
-  typename reduce_type::storage reduce;
-  typename Problem::state states[tile_type::capacity + 1][Lanes];
+  HEDDLE_DEVICE edge_rows_fold(const Problem& problem, const slice_type& own)
+      : problem_(problem), slice_(own), first_(own, problem.first), second_(own, problem.second) {}
+
+  [[nodiscard]] HEDDLE_DEVICE auto inputs_of(index_t edge) const {
+    const auto one = first_(edge);
+    return cuda::std::pair{one, rule::inputs == 2 ? second_(edge) : one};
+  }
+
+  template <class States, class Inputs>
+  HEDDLE_DEVICE void apply(const States& row, const Inputs& in, index_t edge) const {
+    real values[Items];
+#pragma unroll
+    for (int i = 0; i < Items; ++i)
+      values[i] = rule::apply(row[i], convert<real>(in.first[i]), convert<real>(in.second[i]));
+    slice_.store(problem_.out, edge, values);
+  }
+
+  const Problem& problem_;
+  slice_type slice_;
+  reader first_, second_;
 };
 
-template <class Problem, int Lanes>
-static __global__ void __launch_bounds__(sparse_threads, sizeof(typename Problem::real) == 8 ? 2 : 0)
-    edge_softmax_merge_path_kernel(const __grid_constant__ Problem problem, graph_partition partition,
-                                   row_carries<typename Problem::state> carries, index_t slices) {
-  using storage = edge_softmax_storage<Problem, Lanes>;
-  auto& shared = block::dynamic_storage<storage>();
-  if (partition.is_broken()) return;
+template <class Problem, int Items, bool Packed>
+class row_state_fold : public edge_rows_fold<Problem, typename Problem::state, Items, Packed> {
+  using base = edge_rows_fold<Problem, typename Problem::state, Items, Packed>;
+  using rule = typename base::rule;
+  using real = typename base::real;
 
-  for (index_t job = blockIdx.x; job < partition.tiles * slices; job += gridDim.x) {
-    const index_t t = job / slices;
-    const typename storage::tile_type tile(shared.tile, partition.starts[t], partition.starts[t + 1]);
-    const feature_slice<1, false> slice(Lanes, job % slices, problem.y.columns);
-    const feature_slice<1, false>::reader<typename Problem::element> scores(slice, problem.scores);
-    const int lane = thread_id() % Lanes;
-    storage::reduce_type::run(
-        shared.reduce, tile, {}, problem.rows.offsets, own_edge<int>{},
-        [](int /*column*/, index_t /*edge*/) { return 0; },
-        [](index_t /*row*/, index_t /*edge*/, int /*column*/) { return 1.F; },
-        [&](index_t edge, int /*column*/) { return scores(edge); },
-        [&](int row, const auto& states) {
-          if (!carries.store_if_carried(t, tile, row, slice, states)) shared.states[row][lane] = states[0];
-        });
-    tile.share_rows();
-    __syncthreads();
-    const int end = slice.has(0) ? tile.begin(tile.rows() - 1) : 0;
-    for (int edge = tile.end(0) + thread_id() / Lanes; edge < end; edge += sparse_threads / Lanes) {
-      problem.normalize(tile.start().edge + edge, slice.feature(0), shared.states[tile.row_of(edge)][lane]);
+ public:
+  using state = typename Problem::state;
+  static constexpr bool reads_rows = false;
+  static constexpr int in_flight = Items * rule::inputs * sizeof(real) > 16 ? 4 : 8;
+  static constexpr int blocks_per_sm = Items == 1 && sizeof(real) == 4 ? 3 : 2;
+
+  HEDDLE_DEVICE row_state_fold(const Problem& problem, const typename base::slice_type& own) : base(problem, own) {}
+
+  [[nodiscard]] HEDDLE_DEVICE state combine(const state& a, const state& b) const { return rule{}.combine(a, b); }
+
+  template <class Batch>
+  [[nodiscard]] HEDDLE_DEVICE auto terms(const Batch& edges) const {
+    return edges.load([&](const auto& at) { return this->inputs_of(at.edge); });
+  }
+
+  template <class Inputs, class Edge>
+  HEDDLE_DEVICE void add(state (&row)[Items], const Inputs& in, const Edge& at) const {
+#pragma unroll
+    for (int i = 0; i < Items; ++i) {
+      row[i] =
+          combine(row[i], rule{}.lift(rule::term(convert<real>(in.first[i]), convert<real>(in.second[i])), at.edge));
     }
-    __syncthreads();
   }
+
+  HEDDLE_DEVICE void finish(index_t row, const state (&all)[Items], index_t count) const {
+    const matrix<state>& to = this->problem_.states;
+    if (count > 0 && to.data != nullptr)
+      this->slice_.for_each([&](int i) { to(row, this->slice_.feature(i)) = all[i]; });
+  }
+
+  HEDDLE_DEVICE void revisit(const state (&all)[Items], index_t first, index_t end, int step) const {
+    if (this->problem_.states.data != nullptr) return;
+#pragma unroll 1
+    for (index_t edge = first; edge < end; edge += step) this->apply(all, this->inputs_of(edge), edge);
+  }
+};
+
+template <class Problem, int Items, bool Packed>
+class apply_state_fold : public edge_rows_fold<Problem, thread::no_state, Items, Packed> {
+  using base = edge_rows_fold<Problem, thread::no_state, Items, Packed>;
+
+ public:
+  static constexpr int blocks_per_sm = sizeof(typename base::real) == 4 ? 3 : 2;
+
+  HEDDLE_DEVICE apply_state_fold(const Problem& problem, const typename base::slice_type& own)
+      : base(problem, own), states_(own, problem.states) {}
+
+  template <class Batch>
+  [[nodiscard]] HEDDLE_DEVICE auto terms(const Batch& edges) const {
+    return edges.load([&](const auto& at) { return cuda::std::pair{this->inputs_of(at.edge), states_(at.row)}; });
+  }
+
+  template <class Loaded, class Edge>
+  HEDDLE_DEVICE void add(typename base::states& /*none*/, const Loaded& loaded, const Edge& at) const {
+    this->apply(loaded.second, loaded.first, at.edge);
+  }
+
+ private:
+  typename base::slice_type::template reader<typename Problem::state> states_;
+};
+
+template <int Items, bool Packed, class Offset, class Problem>
+static void run_edge_rows_folds(gpu_context& call, const checked_rows<Offset>& rows, Problem problem) {
+  const checked_graph<Offset, no_columns> graph{rows, {}};
+  const index_t heads = problem.out.columns;
+  const auto states =
+      call.scratch<typename Problem::state>(rows.edge_count > small_graph_edges ? rows.size() * heads : 0,
+                                            /*is_required=*/false);
+  problem.states = {states.get(), rows.size(), heads, heads, 1};
+  fold_shape shape{heads, lanes_to_cover(ceil_div<index_t>(heads, Items))};
+  shape.method = states ? fold_method::by_size_or_rows : fold_method::by_rows;
+  shape.prefetched[0] = span_of(problem.first);
+  run_fold<row_state_fold<Problem, Items, Packed>>(call, graph, problem, shape);
+  if (states) run_fold<apply_state_fold<Problem, Items, Packed>>(call, graph, problem, shape);
 }
 
-/// With no tiles or with broken offsets, it does the whole softmax by rows instead.
-template <class Problem>
-static __global__ void __launch_bounds__(sparse_threads, sizeof(typename Problem::real) == 8 ? 2 : 0)
-    edge_softmax_join_kernel(const __grid_constant__ Problem problem, graph_partition partition,
-                             row_carries<typename Problem::state> carries) {
-  if (partition.tiles == 0 || partition.is_broken()) {
-    edge_softmax_by_rows(problem);
-    return;
-  }
-  carries.join(problem.rows, partition, logsumexp_reducer<typename Problem::real>{},
-               [&](index_t t, index_t /*row*/, const auto& slice, const auto& states) {
-                 slice.for_each([&](int i) { carries.of(false)(t, slice.feature(i)) = states[i]; });
-               });
-}
-
-/// A warp finishes the edges of a tile's first or last row.
-template <class Problem>
-static __global__ void __launch_bounds__(sparse_threads)
-    edge_softmax_ends_kernel(const __grid_constant__ Problem problem, graph_partition partition,
-                             row_carries<typename Problem::state> carries, divisor by_heads) {
-  if (partition.is_broken()) return;
-  const auto& offsets = problem.rows.offsets;
-  for_each_warp_job(2 * partition.tiles, [&](index_t job) {
-    const block::csr_position start = partition.starts[job / 2];
-    const block::csr_position stop = partition.starts[job / 2 + 1];
-    const index_t row = job % 2 == 0 ? start.row : stop.row;
-    if (row == problem.rows.size() || (job % 2 == 1 && start.row == stop.row)) return;
-    const index_t begin = larger<index_t>(offsets[row], start.edge);
-    const index_t count = (smaller<index_t>(offsets[row + 1], stop.edge) - begin) * problem.y.columns;
-    const auto* states = &carries.of(false)(partition.tile_of(problem.rows, row, offsets[row + 1]), 0);
-    for (index_t i = lane_id(); i < count; i += warp_size) {
-      const auto [edge, head] = by_heads.divide(i);
-      problem.normalize(begin + edge, head, states[head]);
+/// Heads is the width of the matrices if the view's type fixes it, else -1.
+template <index_t Heads, class Offset, class Problem>
+static void run_edge_rows(gpu_context& call, const checked_rows<Offset>& rows, const Problem& problem) {
+  constexpr int items = packet_size<typename Problem::real>;
+  if constexpr (Heads < 0 || Heads % items == 0) {
+    if (problem.out.columns % items == 0 && problem.first.rows_align_to(items) && problem.second.rows_align_to(items) &&
+        problem.out.rows_align_to(items)) {
+      run_edge_rows_folds<items, true>(call, rows, problem);
+      return;
     }
-  });
-}
-
-template <int Lanes, class Problem>
-static void edge_softmax_merge_path(gpu_context& call, const Problem& problem) {
-  using storage = edge_softmax_storage<Problem, Lanes>;
-  static_assert(sizeof(storage) <= portable_shared_bytes);
-  const index_t heads = problem.y.columns;
-  const auto scratch = partition_graph(call, problem.rows, storage::tile_type::capacity);
-  const graph_partition partition = scratch.get();
-  const auto states = call.scratch<typename Problem::state>(2 * partition.tiles * heads);
-  const row_carries<typename Problem::state> carries{states.get(), heads};
-  const index_t slices = ceil_div<index_t>(heads, Lanes);
-  call.launch(edge_softmax_merge_path_kernel<Problem, Lanes>,
-              {partition.tiles * slices, sparse_threads, sizeof(storage)}, problem, partition, carries, slices);
-  call.launch(edge_softmax_join_kernel<Problem>, warp_grid(partition.tiles * carries.slices()), problem, partition,
-              carries);
-  call.launch(edge_softmax_ends_kernel<Problem>, warp_grid(2 * partition.tiles), problem, partition, carries,
-              divisor(heads));
-}
-
-/// Heads is the scores' width if the view's type fixes it, else -1.
-template <index_t Heads, class T, class Y, class Offset>
-static void run_edge_softmax(gpu_context& call, const checked_rows<Offset>& rows, const matrix<const T>& scores,
-                             const matrix<Y>& y) {
-  using problem_type = edge_softmax_problem<T, Y, Offset>;
-  constexpr int many_lanes = 32 / sizeof(accumulator_t<T>);
-  const problem_type problem{rows, scores, y};
-  if (rows.edge_count <= small_graph_edges) {
-    call.launch(edge_softmax_join_kernel<problem_type>, warp_grid(rows.size() * y.columns), problem, graph_partition{},
-                row_carries<typename problem_type::state>{});
-  } else if constexpr (Heads >= 0) {
-    edge_softmax_merge_path<Heads == 1 ? 1 : many_lanes>(call, problem);
-  } else if (y.columns == 1) {
-    edge_softmax_merge_path<1>(call, problem);
-  } else {
-    edge_softmax_merge_path<many_lanes>(call, problem);
   }
+  run_edge_rows_folds<1, false>(call, rows, problem);
 }
 
 }  // namespace heddle::detail

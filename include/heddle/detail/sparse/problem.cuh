@@ -1,103 +1,144 @@
 #pragma once
 
-#include <heddle/core/divisor.cuh>
+#include <heddle/core/executor.cuh>
 #include <heddle/core/options.cuh>
 #include <heddle/detail/common/checked_csr.cuh>
+#include <heddle/detail/sparse/head_set.cuh>
 #include <heddle/functors/sparse_problems.cuh>
 
 namespace heddle::detail {
 
-/// A view of [rows, features] or [rows, heads, features], by heads.
-template <class T>
-struct head_set {
-  matrix<T> first;  ///< head 0's [rows, features]
-  index_t heads = 1;
-  index_t head_stride = 0;
+/// Factors of the terms, as [edges, heads].
+template <class Value>
+struct head_factors {
+  static constexpr bool by_feature = false;
+  using value = Value;
 
-  explicit head_set(const argument& a) {
-    if (a.name == nullptr) return;
-    const int last = a.extents.rank - 1;
-    first = {data_of<T>(a), a.extents[0], a.extents[last], a.stride[0], stride_of(a, last)};
-    if (last == 2) {
-      heads = a.extents[1];
-      head_stride = heads > 1 ? a.stride[1] : 0;
-    }
-  }
-
-  /// Whether heads and features make one evenly spaced axis.
-  [[nodiscard]] bool merges() const {
-    return heads == 1 || first.columns == 1 || head_stride == first.columns * first.column_stride;
-  }
-
-  /// [rows, count * features], for `count` heads from `head` on; more than one only if they merge.
-  [[nodiscard]] matrix<T> merged(index_t head, index_t count) const {
-    const index_t stride = count > 1 && first.columns == 1 ? head_stride : first.column_stride;
-    return {first.data + head * head_stride, first.rows, count * first.columns, first.row_stride, stride};
-  }
+  matrix<const Value> values;
 };
 
-/// A view of [edges] or [edges, heads] as the latter.
-template <class T>
-matrix<T> as_edge_matrix(const argument& a) {
-  if (a.extents.rank == 2) return as_matrices<T>(a).first;
-  return {data_of<T>(a), a.extents[0], 1, a.stride[0], 1};
-}
+/// The same as [edges, columns of x].
+template <class Value>
+struct feature_factors {
+  static constexpr bool by_feature = true;
+  using value = Value;
 
-/// Which head and feature a column of merged heads is.
-struct head_map {
-  index_t first = 0;
-  index_t features = 1;
-  divisor by_features;
-
-  HEDDLE_HOST_DEVICE divisor::result operator()(index_t column) const {
-    const auto [head, feature] = by_features.divide(column);
-    return {first + head, feature};
-  }
+  matrix<const Value> values;
 };
 
-/// y[r] = epilogue(the reduction over row r's edges of scale(r, c, edge) * head_weights[edge, head] * x[c]).
-/// HeadWeights, Epilogue and Winners may be `absent`. With Rank 3 the epilogue is told the head.
-template <class T, class Y, class Offset, class Columns, class Scale, class HeadWeights, class Reducer, class Epilogue,
-          class Winners, int Rank>
+/// y[r] = epilogue(the reduction over row r's edges of scale(r, c, edge) * factor * x[c]). Where there is a `gate`, of
+/// x's shape, a term counts only if that holds its edge. Factors, Epilogue, Winners and Gate may be `absent`. With
+/// Rank 3 the epilogue is told the head.
+template <class T, class Y, class Scale, class Factors, class Reducer, class Epilogue, class Winners, class Gate,
+          int Rank>
 struct spmm_problem {
   using element = T;
   using real = accumulator_t<T>;
-  using column = typename Columns::column;
   using state = typename Reducer::state;
-  static constexpr int rank = Rank;
-  static constexpr bool has_head_weights = !is_absent<HeadWeights>;
+  using factors_type = Factors;
+  using gate_type = Gate;
+  static constexpr bool has_factors = !is_absent<Factors>;
   static constexpr bool has_epilogue = !is_absent<Epilogue>;
   static constexpr bool has_winners = !is_absent<Winners>;
+  static constexpr bool has_gate = !is_absent<Gate>;
+  static constexpr int rank = Rank;
 
-  checked_rows<Offset> rows;
-  Columns columns;
   matrix<const T> x;
   matrix<Y> y;
   Scale scale;
   Reducer reducer;
   head_map heads;
-  HeadWeights head_weights;
+  Factors factors;
   Epilogue epilogue;
   Winners winners;
+  Gate gate;
 };
 
-/// scores[edge, head] = epilogue(the sum over the features of term(p[row, head], q[column, head])). Term and Epilogue
-/// may be `absent`. With Rank 3 the epilogue is told the head.
-template <class T, class Y, class Offset, class Column, class Term, class Epilogue, int Rank>
+/// scores[edge, head] = epilogue(place, the sum over the features of term(p[row, head], q[column, head], place)).
+template <class T, class P, class Y, class Term, class Epilogue>
 struct sddmm_problem {
   using element = T;
+  using row_element = P;
   using real = accumulator_t<T>;
   using output = Y;
-  static constexpr int rank = Rank;
-  static constexpr bool has_term = !is_absent<Term>;
-  static constexpr bool has_epilogue = !is_absent<Epilogue>;
 
-  checked_rows<Offset> rows;
-  checked_columns<Column> columns;
-  head_set<const T> p, q;
+  head_set<const P> p;
+  head_set<const T> q;
   matrix<Y> scores;
   Term term;
   Epilogue epilogue;
+};
+
+struct plain_product {
+  template <class Real>
+  HEDDLE_HOST_DEVICE Real operator()(Real p, Real q, const edge_place& /*at*/) const {
+    return p * q;
+  }
+};
+
+/// A caller's function for one executor, inside a functor for both. One that lacks that side then fails to compile.
+template <class Real, class Function>
+struct device_function {
+  Function function;
+
+  template <class... Arguments>
+  HEDDLE_DEVICE Real operator()(Arguments... arguments) const {
+    return convert<Real>(function(arguments...));
+  }
+};
+
+template <class Real, class Function>
+struct host_function {
+  Function function;
+
+  template <class... Arguments>
+  Real operator()(Arguments... arguments) const {
+    return convert<Real>(function(arguments...));
+  }
+};
+
+template <class Executor, class Real, class Function>
+auto on_side_of([[maybe_unused]] const Function& function) {
+  if constexpr (is_absent<Function>) {
+    return absent{};
+  } else if constexpr (std::is_same_v<Executor, gpu>) {
+    return device_function<Real, Function>{function};
+  } else {
+    return host_function<Real, Function>{function};
+  }
+}
+
+/// The options of sddmm as its problem takes them.
+template <class Function>
+struct head_term {
+  Function function;
+
+  HEDDLE_CALLS_EITHER_SIDE
+  template <class Real>
+  HEDDLE_HOST_DEVICE Real operator()(Real p, Real q, [[maybe_unused]] const edge_place& at) const {
+    if constexpr (is_absent<Function>) {
+      return p * q;
+    } else {
+      return function(p, q, at.head, at.feature);
+    }
+  }
+};
+
+template <class Function, bool HasHeads>
+struct score_epilogue {
+  Function function;
+
+  HEDDLE_CALLS_EITHER_SIDE
+  template <class Real>
+  HEDDLE_HOST_DEVICE Real operator()([[maybe_unused]] const edge_place& at, Real score) const {
+    if constexpr (is_absent<Function>) {
+      return score;
+    } else if constexpr (HasHeads) {
+      return function(at.edge, at.head, score);
+    } else {
+      return function(at.edge, score);
+    }
+  }
 };
 
 }  // namespace heddle::detail

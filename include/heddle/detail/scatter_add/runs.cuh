@@ -1,0 +1,152 @@
+#pragma once
+
+#include <cstdint>
+
+#include <heddle/detail/common/sort.cuh>
+#include <heddle/detail/common/steps.cuh>
+#include <heddle/detail/csr_format/launch.cuh>
+#include <heddle/detail/scatter_add/problem.cuh>
+#include <heddle/detail/sparse/launch.cuh>
+
+// A scatter's terms, sorted by target, as the rows of a graph.
+
+namespace heddle::detail {
+
+using scatter_key = std::uint32_t;
+
+/// Up to this many keys, comparing all pairs is quicker than the launches of a radix sort.
+inline constexpr index_t rank_sort_keys = 12288;
+inline constexpr int rank_sort_threads = 256;
+inline constexpr int ranks_in_warp = 4;
+
+/// A stable sort in which each warp counts the keys that come before a few of them. It writes after the input.
+template <class Value>
+static __global__ void __launch_bounds__(rank_sort_threads)
+    rank_sort_kernel(scatter_key* keys, Value* values, int count) {
+  wait_for_previous_kernel();
+  launch_dependents();
+  const auto order_of = [&](int at) { return std::uint64_t{keys[at]} << 32 | static_cast<unsigned>(at); };
+  const int first = (static_cast<int>(blockIdx.x) * rank_sort_threads + thread_id()) / warp_size * ranks_in_warp;
+  if (first >= count) return;
+  std::uint64_t own[ranks_in_warp];
+  int ranks[ranks_in_warp] = {};
+#pragma unroll
+  for (int i = 0; i < ranks_in_warp; ++i) own[i] = order_of(smaller(first + i, count - 1));
+  const Value value = values[smaller(first + lane_id(), count - 1)];
+#pragma unroll 16
+  for (int at = lane_id(); at < count; at += warp_size) {
+    const std::uint64_t other = order_of(at);
+#pragma unroll
+    for (int i = 0; i < ranks_in_warp; ++i) ranks[i] += int{other < own[i]};
+  }
+  warp::all_sum(ranks, warp::lane_group{warp_size});
+#pragma unroll
+  for (int i = 0; i < ranks_in_warp; ++i) {
+    if (lane_id() != i || first + i >= count) continue;
+    keys[count + ranks[i]] = static_cast<scatter_key>(own[i] >> 32);
+    values[count + ranks[i]] = value;
+  }
+}
+
+/// Which target each row of the sorted terms goes to. Where targets far outnumber the terms, a run of equal keys is the
+/// row of its first term, and the other terms' rows are empty. Otherwise each target has a row.
+struct run_targets {
+  const scatter_key* keys;  ///< null if each target has a row
+  index_t first;            ///< the target of key 0
+
+  HEDDLE_HOST_DEVICE index_t operator[](index_t row) const { return first + (keys != nullptr ? keys[row] : row); }
+};
+
+/// Keys from `targets` on sort last, and belong to no row.
+struct run_offset_step {
+  const scatter_key* keys;
+  index_t count, targets;
+  bool is_by_term;
+  int* offsets;
+
+  HEDDLE_HOST_DEVICE void operator()(index_t row) const {
+    constexpr index_t nearby = 32;
+    index_t bound = row;
+    if (is_by_term) {
+      const index_t key = row < count ? keys[row] : targets;
+      if (key < targets && (row == 0 || keys[row - 1] != key)) {
+        offsets[row] = static_cast<int>(row);
+        return;
+      }
+      bound = smaller(key + 1, targets);
+      if (key < targets && (row + nearby >= count || keys[row + nearby] != key)) {
+        offsets[row] = static_cast<int>(row + count_below(keys + row, smaller(nearby, count - row), bound));
+        return;
+      }
+    }
+    offsets[row] = static_cast<int>(count_below(keys, count, bound));
+  }
+};
+
+template <class Value>
+struct sorted_runs {
+  checked_rows<int> rows;
+  run_targets targets;
+  const Value* values;
+};
+
+/// Calls make_step(keys, values) for a step that gives each of `count` terms its key, of at most `max_key`, and its
+/// value. It then sorts them, and calls use(sorted_runs).
+template <class Value, class MakeStep, class Use>
+static void with_sorted_runs(gpu_context& call, index_t count, index_t first_target, index_t targets, index_t max_key,
+                             MakeStep make_step, Use use) {
+  const bool is_by_term = targets > count / 2;
+  const index_t rows = is_by_term ? count : targets;
+  const auto keys = call.scratch<scatter_key>(2 * count);
+  const auto values = call.scratch<Value>(2 * count);
+  const auto offsets = call.scratch<int>(rows + 1);
+  if (!call.ok()) return;
+  for_each_index(call, count, make_step(keys.get(), values.get()));
+  std::pair<const scatter_key*, const Value*> sorted{keys.get() + count, values.get() + count};
+  if (count <= rank_sort_keys) {
+    const grid size{ceil_div<index_t>(count, rank_sort_threads / warp_size * ranks_in_warp), rank_sort_threads};
+    call.launch(rank_sort_kernel<Value>, dependent(call, size), keys.get(), values.get(), static_cast<int>(count));
+  } else {
+    sorted = sort_pairs(call, keys.get(), values.get(), count, static_cast<scatter_key>(max_key));
+  }
+  for_each_index(call, rows + 1, run_offset_step{sorted.first, count, targets, is_by_term, offsets.get()});
+  use(sorted_runs<Value>{{{offsets.get(), rows + 1}, count, call.faults(reporter::scatter_add)},
+                         {is_by_term ? sorted.first : nullptr, first_target},
+                         sorted.second});
+}
+
+/// Calls visit(first term, terms, first target, targets) for parts of a scatter whose positions fit 32 bits.
+template <class Visit>
+void for_each_window(index_t terms, index_t targets, Visit visit) {
+  constexpr index_t most_terms = index_t{1} << 30;
+  constexpr index_t most_targets = UINT32_MAX;
+  for (index_t term = 0; term < terms; term += most_terms) {
+    // With no targets there is still bad data to report.
+    for (index_t target = 0; target < larger<index_t>(targets, 1); target += most_targets) {
+      visit(term, smaller(most_terms, terms - term), target, smaller(most_targets, targets - target));
+    }
+  }
+}
+
+/// Adds each run's length to its target's count.
+template <class Count>
+struct count_runs_step {
+  checked_rows<int> rows;
+  run_targets targets;
+  line_elements<Count> counts;
+
+  HEDDLE_HOST_DEVICE void operator()(index_t row) const {
+    const int length = rows.offsets[row + 1] - rows.offsets[row];
+    if (length > 0) add_count(counts[targets[row]], length);
+  }
+};
+
+template <class Value, class Counts>
+static void count_runs([[maybe_unused]] gpu_context& call, [[maybe_unused]] const sorted_runs<Value>& runs,
+                       [[maybe_unused]] const Counts& counts) {
+  if constexpr (!is_absent<Counts>) {
+    for_each_index(call, runs.rows.size(), count_runs_step<typename Counts::element>{runs.rows, runs.targets, counts});
+  }
+}
+
+}  // namespace heddle::detail
