@@ -14,7 +14,7 @@ namespace heddle {
 /// bad data and gives a sum of 0; a row whose offsets decrease or lie outside `columns` is bad data and counts as
 /// empty.
 ///
-/// Options: `term{f}`, `epilogue{f}`, `std::nothrow`. Up to 16384 edges it takes no scratch; above, it needs 16 bytes
+/// Options: `term{f}`, `epilogue{f}`, `std::nothrow`. Up to 16384 edges it needs no scratch; above, it needs 16 bytes
 /// for every 1024 rows and edges, plus 2 KB. It may copy p or q if their features do not lie together.
 template <class Executor, class Offsets, class Columns, class P, class Q, class Scores, class... Options>
 static detail::result_t<Options...> sddmm(const Executor& on, const csr<Offsets, Columns>& a, const P& p, const Q& q,

@@ -51,16 +51,17 @@ struct add_place {
   }
 };
 
-scenario sddmm_scenario(scratch need, index_t edges) {
+scenario sddmm_scenario(scratch need, index_t edges, index_t features = 8) {
   return {need, [=](trial& t) {
-            const sddmm_problem<float, 2> s(t, skewed_graph(t, edges), {8});
+            const sddmm_problem<float, 2> s(t, skewed_graph(t, edges), {features});
             return [=](const auto& on, const relocation& at) {
               heddle::sddmm(on, heddle::csr{at(s.a.offsets), at(s.a.columns)}, at(s.p), at(s.q), at(s.scores));
             };
           }};
 }
 
-const scenarios sddmm_scenarios{sddmm_scenario(scratch::none, few_edges), sddmm_scenario(scratch::some, many_edges)};
+const scenarios sddmm_scenarios{sddmm_scenario(scratch::none, few_edges), sddmm_scenario(scratch::optional, 4000, 600),
+                                sddmm_scenario(scratch::some, many_edges)};
 
 }  // namespace
 
@@ -73,6 +74,17 @@ HEDDLE_TYPED_TEST("sddmm takes dot products and leaves unused edges alone", "[sd
       s.score(on);
       CHECK(t.matches(s.scores, s.expected()));
     });
+  }
+}
+
+HEDDLE_TEST("sddmm takes rows that are too wide for a warp", "[sddmm]") {
+  for (const index_t edges : {few_edges, index_t{9000}}) {
+    for (const index_t features : {260, 301}) {
+      trial t(on);
+      const sddmm_problem<float, 2> s(t, skewed_graph(t, edges), {features});
+      s.score(on);
+      CHECK(t.matches(s.scores, s.expected()));
+    }
   }
 }
 

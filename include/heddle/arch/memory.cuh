@@ -28,21 +28,6 @@ HEDDLE_DEVICE void prefetch(const void* pointer) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(global_address(pointer)));
 }
 
-/// A load from global memory that takes no room in L1, for what is read once.
-template <class T>
-HEDDLE_HOST_DEVICE T load_once(const T& from) {
-#if defined(__CUDA_ARCH__) && defined(HEDDLE_ONCE)
-  if constexpr (sizeof(T) == 4) {
-    unsigned word = 0;
-    asm volatile("ld.global.L1::no_allocate.b32 %0, [%1];" : "=r"(word) : "l"(global_address(&from)));
-    T value;
-    memcpy(&value, &word, sizeof value);
-    return value;
-  } else
-#endif
-    return from;
-}
-
 /// One store of 16 bytes to global memory, which the compiler cannot split.
 HEDDLE_DEVICE void store_global(std::uint64_t address, const uint4& words) {
   asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(words.x), "r"(words.y), "r"(words.z),

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <heddle/arch/memory.cuh>
 #include <heddle/core/bad_data.cuh>
 #include <heddle/core/call.cuh>
 #include <heddle/core/folded.cuh>
@@ -48,7 +47,7 @@ struct checked_columns {
   fault_sink faults;
 
   /// As stored: it must go through resolve(). They are apart so that several loads can be in flight.
-  HEDDLE_HOST_DEVICE Column operator[](index_t edge) const { return load_once(stored[edge]); }
+  HEDDLE_HOST_DEVICE Column operator[](index_t edge) const { return stored[edge]; }
 
   /// The column, or -1 if it is out of range.
   [[nodiscard]] HEDDLE_HOST_DEVICE Column resolve(Column value, index_t edge) const {

@@ -73,15 +73,10 @@ class slice_sum_fold : public thread::edge_fold<accumulator_t<T>, Items, Packed>
   /// Along the closer axis, a job is a chain of short loads. Its row therefore also fetches a share of a later job's
   /// lines.
   HEDDLE_DEVICE void expect(index_t row) const {
-    const index_t item = part_.feature(0) + sums_.ahead;
-    if (Packed || sums_.ahead == 0 || item + Items > sums_.x.columns) return;
-    const T* const x = x_first_ + smaller(row, sums_.x.rows - 1) * sums_.x.row_stride;
-    const Y* const y = y_ + smaller(sums_.targets[row], sums_.y.rows - 1) * sums_.y.row_stride;
-#pragma unroll
-    for (int i = 0; i < Items; ++i) {
-      prefetch(x + (item + i) * sums_.x.column_stride);
-      prefetch(y + (item + i) * sums_.y.column_stride);
-    }
+    const index_t item = part_.feature(0) + sums_.ahead + row % Items;  // so many rows share a sector
+    if (Packed || sums_.ahead == 0 || item >= sums_.x.columns) return;
+    prefetch(x_first_ + smaller(row, sums_.x.rows - 1) * sums_.x.row_stride + item * sums_.x.column_stride);
+    prefetch(y_ + smaller(sums_.targets[row], sums_.y.rows - 1) * sums_.y.row_stride + item * sums_.y.column_stride);
   }
 
   template <class Batch>
@@ -129,9 +124,8 @@ static void sum_slices(gpu_context& call, const sorted_runs<int>& runs, const ma
   const int lanes = axes.is_closer ? lanes_to_cover(ceil_div<index_t>(x.columns, Items)) : 1;
   const index_t others = axes.others_in_x.size;
   const index_t padded = round_up<index_t>(x.columns, Packed ? Items : lanes * Items);
-  constexpr index_t bytes_ahead = 4 << 20;
-  const index_t ahead =
-      axes.is_closer ? 0 : index_t{tuned("AH", bytes_ahead >> 20)} * (1 << 20) / (x.rows * index_t{sizeof(T)});
+  constexpr index_t bytes_ahead = 2 << 20;
+  const index_t ahead = axes.is_closer ? 0 : bytes_ahead / (larger(x.rows, y.rows) * index_t{sizeof(T)});
   fold_shape shape{(others - 1) * padded + x.columns, lanes};
   // The scratch that is promised is that of one matrix.
   if (others > 1) shape.method = fold_method::by_size_or_rows;

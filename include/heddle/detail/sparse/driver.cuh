@@ -7,15 +7,6 @@
 
 namespace heddle::detail {
 
-#ifdef HEDDLE_TUNE
-inline int tuned(const char* name, int otherwise) {
-  const char* text = getenv(name);
-  return text ? atoi(text) : otherwise;
-}
-#else
-inline int tuned(const char*, int otherwise) { return otherwise; }
-#endif
-
 /// Up to this many edges, one launch by rows beats three that balance the load.
 inline constexpr index_t small_graph_edges = 16384;
 
@@ -54,6 +45,7 @@ enum class fold_method : std::uint8_t {
   by_size,
   by_size_or_rows,  ///< by rows also if the scratch is refused
   by_tiles,
+  by_tiles_or_rows,  ///< for a call that promises to work with no scratch
   by_rows
 };
 
@@ -75,34 +67,32 @@ template <class Fold, class Offset, class Columns>
 rows_plan plan_rows(const checked_graph<Offset, Columns>& graph, const fold_shape& shape, int multiprocessors) {
   constexpr int in_flight = rows_in_flight<Fold>;
   const index_t rows = graph.rows.size();
+  const index_t degree = graph.rows.edge_count / rows;
   const index_t wave = index_t{max_team} * multiprocessors;
   // Narrow slices spread a hub over more multiprocessors, and wide ones make better use of memory.
-  slicing by = slice_by<Fold>(shape.width, smaller(shape.lanes, larger(shape.least_lanes, tuned("RL", 4))));
+  slicing by = slice_by<Fold>(shape.width, smaller(shape.lanes, larger(shape.least_lanes, 4)));
   const auto threads = [&](int team) { return rows * by.slices * team; };
   while (by.lanes < shape.lanes && (by.slices > multiprocessors || (by.lanes < 8 && threads(by.lanes) > wave))) {
     by = slice_by<Fold>(shape.width, 2 * by.lanes);
   }
-  int team = by.lanes * lanes_to_cover(graph.rows.edge_count / rows / in_flight, max_team / by.lanes);
+  int team = by.lanes * lanes_to_cover(degree / in_flight, max_team / by.lanes);
   // A grid of a few waves waits on latency, and a larger one on instructions.
   const bool is_small = threads(by.lanes) <= 4 * wave;
-  while (!is_small && team > by.lanes && graph.rows.edge_count / rows * by.lanes < 4 * in_flight * team) team /= 2;
-  while (team < warp_size && threads(2 * team) <= wave * tuned("RW", 1)) team *= 2;
-  rows_plan plan{by,
-                 {by.lanes, team, is_small ? in_flight * tuned("RR", 2) : 64},
-                 is_small ? tuned("RS", max_team) : tuned("RT", fold_threads),
-                 divisor(rows),
-                 {}};
-  if (is_small && tuned("PF", 1)) {
-    plan.prefetched[0] = span_of(graph.columns);
-    plan.prefetched[1] = shape.prefetched[0];
-    plan.prefetched[2] = shape.prefetched[1];
-  }
-  return plan;
+  while (!is_small && team > by.lanes && degree * by.lanes < 4 * in_flight * team) team /= 2;
+  while (team < warp_size && threads(2 * team) <= wave) team *= 2;
+  if (!is_small) return {by, {by.lanes, team, 64}, fold_threads, divisor(rows), {}};
+  // Large blocks finish a small graph's hubs sooner.
+  return {by,
+          {by.lanes, team, 2 * in_flight},
+          max_team,
+          divisor(rows),
+          {span_of(graph.columns), shape.prefetched[0], shape.prefetched[1]}};
 }
 
-/// Whether a fold of that shape goes by tiles, if it gets its scratch.
+/// Whether a fold goes by tiles, if it gets its scratch.
 inline bool takes_tiles(fold_method method, index_t edges) {
-  return method == fold_method::by_tiles || (method != fold_method::by_rows && edges > small_graph_edges);
+  if (method == fold_method::by_size || method == fold_method::by_size_or_rows) return edges > small_graph_edges;
+  return method != fold_method::by_rows;
 }
 
 /// Runs a fold over a graph. Each lane constructs it as Fold(arguments, slice). If it has a state, one group calls
@@ -110,22 +100,24 @@ inline bool takes_tiles(fold_method method, index_t edges) {
 template <class Fold, int Capacity = default_tile_capacity, class Offset, class Columns, class Arguments>
 static void run_fold(gpu_context& call, const checked_graph<Offset, Columns>& graph, const Arguments& arguments,
                      const fold_shape& shape) {
-  using state = typename Fold::state;
   if (!call.ok() || graph.rows.size() == 0 || shape.width == 0) return;
+  constexpr index_t blocks_per_sm = fold_blocks<Fold, Columns>;
   const int multiprocessors = call.device().multiprocessors;
-  const slicing by = slice_by<Fold>(shape.width, larger(tuned("L", shape.lanes), shape.least_lanes));
-  const tiling_rule rule{smaller(shape.least_items, Capacity), smaller(Capacity, tuned("C", Capacity)), by.slices,
-                         index_t{smaller(fold_blocks<Fold, Columns>, 4)} * multiprocessors};
-  const index_t tiles =
-      takes_tiles(shape.method, graph.rows.edge_count) ? rule.most_tiles(graph.rows.size() + graph.rows.edge_count) : 0;
-  const bool is_required = shape.method != fold_method::by_size_or_rows && !graph.may_lack_scratch;
-  const auto starts = call.scratch<block::csr_position>(tiles > 0 ? graph_partition::positions(tiles) : 0, is_required);
-  const auto states = call.scratch<state>(starts && has_state<Fold> ? 2 * tiles * shape.width : 0, is_required);
-  const row_carries<state> carries{states.get(), shape.width};
+  const slicing by = slice_by<Fold>(shape.width, shape.lanes);
+  const tiling_rule rule{smaller(shape.least_items, Capacity), Capacity, by.slices, blocks_per_sm * multiprocessors};
+  const index_t items = graph.rows.size() + graph.rows.edge_count;
+  const index_t tiles = takes_tiles(shape.method, graph.rows.edge_count) ? rule.most_tiles(items) : 0;
+  const index_t positions = tiles > 0 ? graph_partition::positions(tiles) : 0;
+  const bool promises_none = shape.method == fold_method::by_tiles_or_rows;
+  const bool is_required = !promises_none && shape.method != fold_method::by_size_or_rows && !graph.may_lack_scratch;
+  const auto starts = promises_none ? call.optional_scratch<block::csr_position>(positions)
+                                    : call.scratch<block::csr_position>(positions, is_required);
+  const auto states =
+      call.scratch<typename Fold::state>(starts && has_state<Fold> ? 2 * tiles * shape.width : 0, is_required);
+  const row_carries<typename Fold::state> carries{states.get(), shape.width};
+  const bool is_tiled = starts && (states || !has_state<Fold>);
 
   const rows_plan plan = plan_rows<Fold>(graph, shape, multiprocessors);
-  const bool is_tiled = starts && (states || !has_state<Fold>);
-  // Large blocks finish a small graph's hubs sooner, and small ones overlap better.
   const int threads = larger(plan.teams.team, is_tiled ? fold_threads : plan.threads);
   grid by_rows{ceil_div<index_t>(graph.rows.size() * plan.by.slices, threads / plan.teams.team), threads,
                sizeof(typename fold_teams<Fold>::storage)};
@@ -135,23 +127,17 @@ static void run_fold(gpu_context& call, const checked_graph<Offset, Columns>& gr
                  static_cast<int>(smaller<index_t>(ceil_div<index_t>(graph.rows.offsets.size, graph_partition::threads),
                                                    graph_partition::max_blocks))};
     call.launch(partition_kernel<Offset>, dependent(call, {partition.blocks, graph_partition::threads}), graph.rows,
-                rule, rule.cut(graph.rows.size() + graph.rows.edge_count), partition);
-    const int parts =
-        has_state<Fold> ? 1 : static_cast<int>(smaller<index_t>(ceil_div(rule.wave, tiles * by.slices), 16));
-    const grid size{smaller(tiles * by.slices * parts, index_t{fold_blocks<Fold, Columns>} * multiprocessors),
-                    fold_threads, sizeof(fold_tiles_storage<Fold, Columns, Capacity>)};
-#ifdef HEDDLE_TUNE
-    if (tuned("CV", -1) >= 0)
-      cudaFuncSetAttribute(fold_tiles_kernel<Fold, Capacity, Offset, Columns, Arguments>,
-                           cudaFuncAttributePreferredSharedMemoryCarveout, tuned("CV", -1));
-#endif
+                rule, rule.cut(items), partition);
+    const index_t jobs = tiles * by.slices;
+    const int parts = has_state<Fold> ? 1 : static_cast<int>(smaller<index_t>(ceil_div(rule.wave, jobs), 16));
+    const grid size{smaller(jobs * parts, rule.wave), fold_threads,
+                    sizeof(fold_tiles_storage<Fold, Columns, Capacity>)};
     call.launch(fold_tiles_kernel<Fold, Capacity, Offset, Columns, Arguments>, dependent(call, size), graph, arguments,
                 by, parts, partition, carries);
-    by_rows.blocks = smaller(ceil_div<index_t>(tiles * by.slices * by.lanes, threads), index_t{4} * multiprocessors);
+    by_rows.blocks = smaller(ceil_div<index_t>(jobs * by.lanes, threads), index_t{4} * multiprocessors);
   }
-  call.launch(fold_rows_kernel<Fold, Offset, Columns, Arguments>,
-              (is_tiled || tuned("PDL", 1) ? dependent(call, by_rows) : by_rows), graph, arguments, plan, by, partition,
-              carries);
+  call.launch(fold_rows_kernel<Fold, Offset, Columns, Arguments>, dependent(call, by_rows), graph, arguments, plan, by,
+              partition, carries);
 }
 
 }  // namespace heddle::detail

@@ -45,7 +45,7 @@ struct fold_tiles_storage {
 
 /// Staging an edge order takes more registers.
 template <class Fold, class Columns>
-inline constexpr int fold_blocks = smaller(Fold::blocks_per_sm, is_absent<typename edge_number<Columns>::type> ? 8 : 3);
+inline constexpr int fold_blocks = smaller(Fold::blocks_per_sm, is_absent<typename edge_number<Columns>::type> ? 4 : 3);
 
 /// A persistent kernel, whose blocks draw tickets for their jobs. They go through the whole graph for one slice before
 /// the next, so that more of the gathered rows stay cached. A fold with no state may cut each tile into `parts`.

@@ -20,9 +20,7 @@ template <class Value>
 struct stored_scale {
   strided<const Value> values;
 
-  HEDDLE_HOST_DEVICE Value operator()(index_t /*row*/, index_t /*column*/, index_t edge) const {
-    return load_once(values[edge]);
-  }
+  HEDDLE_HOST_DEVICE Value operator()(index_t /*row*/, index_t /*column*/, index_t edge) const { return values[edge]; }
 };
 
 template <class Real, class RowDegree, class ColumnDegree>

@@ -61,6 +61,11 @@ static void run_sddmm_fold(gpu_context& call, const Graph& graph, const Problem&
   const head_layout layout(call, problem.p.heads, problem.p.features(), 0, Items);
   fold_shape shape = layout.shape();
   shape.least_items = 1024;
+  // By rows, one multiprocessor takes all of a hub's features.
+  constexpr index_t most_products_by_rows = 1 << 21;
+  if (graph.rows.edge_count <= small_graph_edges && graph.rows.edge_count * problem.p.width() > most_products_by_rows) {
+    shape.method = fold_method::by_tiles_or_rows;
+  }
   shape.prefetched[0] = span_of(problem.q);
   run_fold<sddmm_fold<Problem, Items, Packed>>(call, graph, sddmm_arguments<Problem>{problem, layout}, shape);
 }

@@ -27,6 +27,11 @@ bool moves_in_packets(const Problem& problem, int items) {
 }
 
 template <class Scale>
+inline constexpr bool reads_at_random = false;
+template <class... Types>
+inline constexpr bool reads_at_random<degree_scale<Types...>> = true;
+
+template <class Scale>
 byte_range stored_bytes(const Scale& /*scale*/) {
   return {};
 }
@@ -69,8 +74,10 @@ static void run_spmm(gpu_context& call, const Graph& graph, Problem problem, Til
   constexpr int items = spmm_items<Problem>;
   const index_t features = problem.y.columns;
   fold_shape shape{features, slice_lanes(ceil_div<index_t>(features, items))};
-  if (!Problem::has_factors && features == warp_size * items) shape.lanes /= 2;  // half of each row stays cached better
-  if (Problem::has_gate) shape.lanes = smaller(shape.lanes, 8);                  // it gathers two rows for an edge
+  // Half of each row stays cached better, unless what belongs to an edge is dear to read twice.
+  if (features == warp_size * items && !Problem::has_factors && !reads_at_random<decltype(problem.scale)>)
+    shape.lanes /= 2;
+  if (Problem::has_gate) shape.lanes = smaller(shape.lanes, 8);  // it gathers two rows for an edge
   shape.prefetched[0] = span_of(problem.x);
   shape.prefetched[1] = stored_bytes(problem.scale);
   using tile_type = std::conditional_t<is_absent<Tile>, tile<default_tile_capacity>, Tile>;
