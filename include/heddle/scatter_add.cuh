@@ -14,7 +14,8 @@ namespace heddle {
 /// left out.
 ///
 /// Options: `wrap_negative`; `fill_negative{value}`, which leaves out negative indices; `counts{c}`; `std::nothrow`.
-/// Scratch is at most 28 bytes for each index, CUB's workspace, and spmm's.
+/// It needs scratch of at most 24 bytes for each index, CUB's workspace, and spmm's. docs/gather.md says when it takes
+/// more.
 template <class Executor, class X, class Indices, class Y, class... Options>
 static detail::result_t<Options...> scatter_add(const Executor& on, const X& x, const Indices& index, const Y& y,
                                                 int axis, const Options&... options) {

@@ -15,7 +15,7 @@ namespace heddle {
 /// empty.
 ///
 /// Options: `term{f}`, `epilogue{f}`, `std::nothrow`. Up to 16384 edges it needs no scratch; above, it needs 16 bytes
-/// for every 1024 rows and edges, plus 2 KB. It may copy p or q if their features do not lie together.
+/// for every 1024 rows and edges, plus 2 KB. It may copy p or q if their rows are not whole packets.
 template <class Executor, class Offsets, class Columns, class P, class Q, class Scores, class... Options>
 static detail::result_t<Options...> sddmm(const Executor& on, const csr<Offsets, Columns>& a, const P& p, const Q& q,
                                           const Scores& scores, const Options&... options) {

@@ -19,7 +19,7 @@ namespace heddle {
 ///
 /// Options: a scale, which is `edge_values{v}`, `gcn_norm{degrees}` or any callable (row, column, edge), and 1 if left
 /// out; `edge_order{order}`; `reduce{f}`; `winning_edges{e}`; `epilogue{f}`; `tile<Items, Features>{}`; `std::nothrow`.
-/// Up to 16384 edges, with no tile, it takes no scratch; above, it needs two rows of the reducer's states and 16 bytes
+/// Up to 16384 edges, with no tile, it needs no scratch; above, it needs two rows of the reducer's states and 16 bytes
 /// for each tile of up to 2048 rows and edges, plus 2 KB. docs/spmm.md says when it takes more.
 template <class Executor, class Offsets, class Columns, class X, class Y, class... Options>
 static detail::result_t<Options...> spmm(const Executor& on, const csr<Offsets, Columns>& a, const X& x, const Y& y,

@@ -81,18 +81,29 @@ inline Tensor with_heads(const Tensor& x, index_t split) {
 /// The tensor as [rows, all else].
 inline Tensor as_matrix(const Tensor& x) { return x.dim() == 2 ? x : with_heads(x, 1).squeeze(1); }
 
-/// An edge's value in the accumulator type, or 1. One scale for both spares a set of kernels.
-template <class Real>
+/// An edge's value, of type T or its accumulator's, or 1. One scale for all three spares two sets of kernels.
+template <class T>
 struct value_or_one {
-  const Real* values = nullptr;
+  using real = heddle::accumulator_t<T>;
+
+  const T* narrow = nullptr;
+  const real* wide = nullptr;
   index_t stride = 0;
 
   value_or_one() = default;
-  explicit value_or_one(const Tensor& of)
-      : values(view<const Real, 1>(of, "values").data_handle()), stride(of.stride(0)) {}
+  explicit value_or_one(const Tensor& of) : stride(of.stride(0)) {
+    if (of.scalar_type() == dtype<real>) {
+      wide = view<const real, 1>(of, "values").data_handle();
+    } else {
+      narrow = view<const T, 1>(of, "values").data_handle();
+    }
+  }
 
-  __host__ __device__ Real operator()(index_t /*row*/, index_t /*column*/, index_t edge) const {
-    return values == nullptr ? Real{1} : values[edge * stride];
+  __host__ __device__ real operator()(index_t /*row*/, index_t /*column*/, index_t edge) const {
+    // Both loads come before any use, so that those of several edges overlap.
+    const T of_narrow = sizeof(T) < sizeof(real) && narrow != nullptr ? narrow[edge * stride] : heddle::convert<T>(1.F);
+    const real of_wide = wide != nullptr ? wide[edge * stride] : real{1};
+    return heddle::convert<real>(of_narrow) * of_wide;
   }
 };
 

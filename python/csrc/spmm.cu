@@ -20,11 +20,12 @@ Tensor spmm(const Tensor& offsets, const Tensor& columns, const Tensor& x, const
   }
   dispatch({x, offsets, columns, values}, [&](auto on, auto element) {
     using T = decltype(element);
-    using scale = value_or_one<heddle::accumulator_t<T>>;
-    const Tensor wide = values ? values->to(dtype<heddle::accumulator_t<T>>) : Tensor();
+    using scale = value_or_one<T>;
+    const bool is_readable = !values || values->scalar_type() == dtype<T>;
+    const optional_tensor scales = is_readable ? values : values->to(dtype<heddle::accumulator_t<T>>);
     with_pattern<T>(offsets, columns, [&](auto pattern) {
       heddle::spmm(on, pattern, view<const T, 2>(as_matrix(x), "x"), view<T, 2>(as_matrix(y)),
-                   values ? scale(wide) : scale(), mean_if(mean, pattern.offsets));
+                   scales ? scale(*scales) : scale(), mean_if(mean));
     });
   });
   return y;

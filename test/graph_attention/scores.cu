@@ -61,6 +61,16 @@ HEDDLE_TEST("graph_attention takes heads that are too wide for a warp", "[graph_
   }
 }
 
+HEDDLE_GPU_TEST("graph_attention takes odd rows of a dense graph, which it pads", "[graph_attention]") {
+  trial t(on);
+  const graph g = random_graph(t, t.integers({1100}, 55, 70), 60);
+  const attention_problem<half, 2, 2> dot(t, g, {7}, {7});
+  dot.run_and_check(on, dot.inputs(scaled_product(0.5)), heddle::dot_product_score{0.5});
+  const attention_problem<float, 2, 3> gat(t, g, {2}, {2, 7});
+  gat.run_and_check(on, gat.inputs(leaky_sum(0.2F)), heddle::gat_score{});
+  check_gatv2<half>(on, t, g, {2, 7});
+}
+
 HEDDLE_TEST("graph_attention takes half without heads", "[graph_attention]") {
   for (const index_t features : {7, 24}) {
     for_each_graph(on, [&](trial& t, const graph& g) {

@@ -7,25 +7,28 @@
 namespace test {
 namespace {
 
-/// [outer, length, inner] of x, and y's length: rows; columns; batches; a hub; nothing; two that are too small to sort;
-/// far more targets than indices, for either sort; a batch in tiles; one line.
-const std::vector<shape> scatter_shapes{{1, 300, 16, 40},  {37, 257, 1, 9},      {3, 260, 7, 30},    {66, 64, 65, 64},
-                                        {1, 40000, 4, 3},  {2, 0, 3, 5},         {37, 256, 1, 9},    {3, 20, 7, 30},
-                                        {2, 700, 8, 5000}, {1, 17000, 3, 30000}, {3, 17000, 5, 900}, {9, 17000, 1, 40},
-                                        {1, 5000, 1, 256}};
+/// [outer, length, inner] of x, and y's length: rows; columns; batches; a hub; nothing; two small ones; large tables; a
+/// batch in tiles; one line; too many targets for a table, with either sort; many short lines; lines that share a sort.
+const std::vector<shape> scatter_shapes{
+    {1, 300, 16, 40},   {37, 257, 1, 9},    {3, 260, 7, 30},   {66, 64, 65, 64},    {1, 40000, 4, 3},
+    {2, 0, 3, 5},       {37, 256, 1, 9},    {3, 20, 7, 30},    {2, 700, 8, 5000},   {1, 17000, 3, 30000},
+    {3, 17000, 5, 900}, {9, 17000, 1, 40},  {1, 5000, 1, 256}, {1, 3000, 2, 70000}, {1, 90000, 1, 70000},
+    {3000, 9, 3, 11},   {31, 17000, 1, 40}, {1, 17000, 32, 90}};
 
-scenario scatter_scenario(index_t length) {
-  return {scratch::some,
+scenario scatter_scenario(index_t length, index_t targets, scratch need) {
+  return {need,
           [=](trial& t) {
             const auto x = t.input<float, 2>("x", t.uniform({length, 8}));
             const auto index = t.input<int, 1>("index", t.integers({length}, 0, 9));
-            const auto y = t.in_out<float, 2>("y", t.uniform({10, 8}));
+            const auto y = t.in_out<float, 2>("y", t.uniform({targets, 8}));
             return [=](const auto& on, const relocation& at) { heddle::scatter_add(on, at(x), at(index), at(y), 0); };
           },
           false, /*updates_in_place=*/true};
 }
 
-const scenarios scatter_scenarios{scatter_scenario(300), scatter_scenario(20000)};
+const scenarios scatter_scenarios{scatter_scenario(30, 10, scratch::none),
+                                  scatter_scenario(3000, 10, scratch::dispensable),
+                                  scatter_scenario(20000, 70000, scratch::some)};
 
 template <class T, std::size_t IndexRank, class Executor>
 void check_scatter(const Executor& on) {
@@ -135,6 +138,17 @@ HEDDLE_TEST("scatter_add treats negative and bad indices as gather does", "[scat
   CHECK(t.matches(y, list({10, 35, 32}), exactly));
   const auto nowhere = heddle::view(y.data_handle(), 0);
   CHECK(reports_bad_data(on, [&] { heddle::scatter_add(on, x, index, nowhere, 0); }, {"scatter_add: index["}));
+}
+
+HEDDLE_TEST("scatter_add keeps its accuracy when one target takes every term", "[scatter_add]") {
+  for (const index_t targets : {3, 100000}) {
+    trial t(on);
+    const auto x = t.input<float, 1>("x", tensor({1000000}, 0.1));
+    const auto index = t.input<int, 1>("index", tensor({1000000}, 1));
+    const auto y = t.in_out<float, 1>("y", tensor({targets}));
+    heddle::scatter_add(on, x, index, y, 0);
+    CHECK(t.matches(y, tabulate({targets}, [](index_t at) { return at == 1 ? 1e5 : 0; }), {0, 1e-6}));
+  }
 }
 
 HEDDLE_TEST("scatter_add leaves out a bad index among many", "[scatter_add][bad_data]") {

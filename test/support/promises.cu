@@ -196,6 +196,13 @@ void check_allocator(const scenarios& all) {
           arrays.reset();
           CHECK_NOTHROW(call());
           if (source.need == scratch::optional) CHECK(arrays.same_bits_as(s.direct));
+        } else if (source.need == scratch::mixed) {
+          arrays.reset();
+          try {
+            call();
+          } catch (const heddle::error& refusal) {
+            CHECK(refusal.code() == heddle::errc::out_of_memory);
+          }
         } else {
           CHECK(throws(call, heddle::errc::out_of_memory, {"heddle::", "scratch"}));
         }

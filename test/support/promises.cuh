@@ -24,8 +24,8 @@ class bound_call {
 };
 
 /// A call whose scratch is `optional` takes some, but still works, with the same bits, if it is refused.
-/// One whose scratch is `dispensable` may then give other bits.
-enum class scratch : std::uint8_t { none, some, optional, dispensable, unspecified };
+/// One whose scratch is `dispensable` may then give other bits. Of `mixed` scratch, only some is dispensable.
+enum class scratch : std::uint8_t { none, some, optional, dispensable, mixed, unspecified };
 
 struct scenario {
   scratch need;

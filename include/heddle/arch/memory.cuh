@@ -64,6 +64,20 @@ HEDDLE_DEVICE void copy_or_zero([[maybe_unused]] void* to, [[maybe_unused]] cons
 #endif
 }
 
+/// The same for all of 4 or 8 bytes or none, in fewer instructions.
+template <int Bytes>
+HEDDLE_DEVICE void copy_if_or_zero([[maybe_unused]] void* to, [[maybe_unused]] const void* from,
+                                   [[maybe_unused]] bool is_wanted) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile(
+      "{ .reg .pred p; setp.eq.b32 p, %3, 0; cp.async.ca.shared.global [%0], [%1], %2, p; }" ::"r"(shared_address(to)),
+      "l"(global_address(from)), "n"(Bytes), "r"(int{is_wanted})
+      : "memory");
+#else
+  __trap();
+#endif
+}
+
 #if __CUDA_ARCH__ >= 800
 constexpr bool has_async_copies = true;
 #else

@@ -190,6 +190,19 @@ HEDDLE_DEVICE void copy_async(T* to, const T* from) {
   }
 }
 
+/// The same for the first `used` of N elements of 4, 8 or 16 bytes in all. The others become zeros. If none are used,
+/// `from` may point anywhere.
+template <int N, class T>
+HEDDLE_DEVICE void copy_some_async(T* to, const T* from, int used) {
+  if constexpr (detail::has_async_copies && N == 1 && sizeof(T) < packet_bytes) {
+    detail::copy_if_or_zero<sizeof(T)>(to, from, used != 0);
+  } else if constexpr (detail::has_async_copies) {
+    detail::copy_or_zero<N * sizeof(T)>(to, from, used * static_cast<int>(sizeof(T)));
+  } else {
+    packet<T, N>::load_some(from, 1, used, true).store(to);
+  }
+}
+
 /// Waits for this thread's copy_async calls. Other threads see the data after a barrier.
 HEDDLE_DEVICE void wait_for_copies() {
   __pipeline_commit();

@@ -27,6 +27,20 @@ struct winner_reducer {
   }
 };
 
+/// For `reduce`, where deciding at run time spares a set of kernels.
+struct sum_or_mean {
+  bool is_mean;
+};
+
+template <class Real>
+struct sum_or_mean_reducer : sum_reducer<Real> {
+  bool is_mean;
+
+  [[nodiscard]] HEDDLE_HOST_DEVICE Real finish(Real all, index_t count) const {
+    return is_mean ? mean_reducer<Real>{}.finish(all, count) : all;
+  }
+};
+
 /// `combine` exists once for each side, so that a function which only runs on the other is a compile-time error.
 template <class Real, class Function>
 struct device_reducer : max_reducer<Real> {
@@ -51,7 +65,7 @@ template <class Executor, class Real, class Option, class... OtherNames>
 constexpr bool is_valid_reduce() {
   if constexpr (is_absent<Option>) {
     return true;
-  } else if constexpr (is_one_of<decltype(Option::function), sum, mean, maximum, minimum, OtherNames...>) {
+  } else if constexpr (is_one_of<decltype(Option::function), sum, mean, sum_or_mean, maximum, minimum, OtherNames...>) {
     return true;
   } else {
     return is_callable<Executor, decltype(Option::function), Real, Real>();
@@ -70,6 +84,8 @@ auto make_reducer([[maybe_unused]] const reduce<Function, Identity>& option) {
     return std::conditional_t<WithWinners, winner_reducer<Real, is_maximum>, extreme_reducer<Real, is_maximum>>{};
   } else if constexpr (is_one_of<Function, sum, mean>) {
     return std::conditional_t<std::is_same_v<Function, sum>, sum_reducer<total>, mean_reducer<total>>{};
+  } else if constexpr (std::is_same_v<Function, sum_or_mean>) {
+    return sum_or_mean_reducer<total>{{}, option.function.is_mean};
   } else {
     static_assert(!is_absent<Identity>, "heddle::reduce: a function of your own needs its identity, as reduce{f, 1.0}");
     using custom = std::conditional_t<OnGpu, device_reducer<Real, Function>, host_reducer<Real, Function>>;

@@ -54,6 +54,7 @@ struct transposed_edges {
 
   /// The input's row that holds the edge, or -1.
   [[nodiscard]] HEDDLE_HOST_DEVICE index_t column(index_t edge) const {
+    if (edge < rows.offsets[0] || edge >= rows.offsets[rows.size()]) return -1;  // as most are, for a slice of rows
     const index_t found = count_below(rows.offsets, rows.size(), edge + 1) - 1;
     if (found < 0) return -1;
     const edge_range range = rows[found];

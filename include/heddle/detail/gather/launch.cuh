@@ -3,6 +3,7 @@
 #include <utility>
 
 #include <heddle/core/options.cuh>
+#include <heddle/detail/gather/by_element.cuh>
 #include <heddle/detail/gather/cpu.cuh>
 #include <heddle/detail/gather/direct.cuh>
 #include <heddle/detail/gather/staged.cuh>
@@ -30,6 +31,7 @@ static void run_gather(gpu_context& call, Problem problem, Tile /*tile*/) {
       launch_tiny_gather(call, problem);
       return;
     }
+    if (is_per_element<typename Problem::indices_type> && try_element_gather(call, problem)) return;
   }
   if constexpr (alignof(Element) == sizeof(Element) && sizeof(Element) <= packet_bytes) {
     constexpr int elements = std::conditional_t<is_absent<Tile>, default_gather_tile<Element>, Tile>::first;
@@ -40,7 +42,8 @@ static void run_gather(gpu_context& call, Problem problem, Tile /*tile*/) {
       return;
     }
   }
-  direct_gather(call, problem);
+  const bool has_short_runs = problem.y.inner.size < 8 && problem.y.inner.size * sizeof(Element) % packet_bytes != 0;
+  if (!has_short_runs || !try_element_gather(call, problem)) direct_gather(call, problem);
 }
 
 }  // namespace heddle::detail

@@ -54,11 +54,28 @@ template <class Graph, class Inputs, class Y>
 static void run_attention(gpu_context& call, Graph graph, attention_problem<Inputs, Y> problem) {
   using problem_type = attention_problem<Inputs, Y>;
   const auto copies = gather_inputs(call, graph, problem.in);
-  const Inputs& in = problem.in;
-  if (scores_have_packets(in) && values_have_packets(in, problem.y)) {
-    run_attention_fold<attention_fold<problem_type, true>>(call, graph, problem, in.v.features(), span_of(in.v));
+  Inputs& in = problem.in;
+  const auto run = [&] {
+    if (scores_have_packets(in) && values_have_packets(in, problem.y)) {
+      run_attention_fold<attention_fold<problem_type, true>>(call, graph, problem, in.v.features(), span_of(in.v));
+    } else {
+      run_attention_fold<attention_fold<problem_type, false>>(call, graph, problem, in.v.features(), span_of(in.v));
+    }
+  };
+  constexpr int items = attention_items<Inputs>;
+  if constexpr (items > 2 && Inputs::is_scalar) {
+    with_padded_rows<items>(call, graph, in.v, run, in.v, problem.y);
+  } else if constexpr (items > 2 && ignores_padding<typename Inputs::term_type>) {
+    with_padded_rows<items>(call, graph, in.v, run, in.v, problem.y, in.p, in.q);
+  } else if constexpr (items > 2 && has_weights<typename Inputs::term_type>) {
+    head_set weights(in.term.weights, 1, 0);
+    const auto run_with_weights = [&] {
+      in.term.weights = weights.first;
+      run();
+    };
+    with_padded_rows<items>(call, graph, in.v, run_with_weights, in.v, problem.y, in.p, in.q, weights);
   } else {
-    run_attention_fold<attention_fold<problem_type, false>>(call, graph, problem, in.v.features(), span_of(in.v));
+    run();
   }
 }
 
@@ -80,7 +97,7 @@ template <class Graph, class Transpose, class Problem>
 static void run_attention_backward(gpu_context& call, Graph graph, Transpose transpose, Problem problem) {
   using real = typename Problem::real;
   using inputs = decltype(Problem::in);
-  const inputs& in = problem.in;
+  inputs& in = problem.in;
   const index_t heads = in.v.heads;
   const auto summaries = call.scratch<row_summary<real>>(problem.wants_columns() ? graph.rows.size() * heads : 0);
   const index_t weights = problem.dweights.is_wanted() ? in.q.width() : 0;
@@ -92,18 +109,30 @@ static void run_attention_backward(gpu_context& call, Graph graph, Transpose tra
   const auto copies = gather_inputs(call, graph, problem.in);
   const auto dy = gathered_rows(call, problem.dy, graph.rows.edge_count);
   problem.dy = dy.get();
-  transpose.may_lack_scratch = graph.may_lack_scratch = graph.may_lack_scratch || dy.is_copy();
+  graph.may_lack_scratch = graph.may_lack_scratch || dy.is_copy();
 
-  const index_t held = larger(in.v.features(), in.p.features());
-  const auto run = [&](auto packed) {
+  const auto run_folds = [&](auto packed) {
+    const index_t held = larger(in.v.features(), in.p.features());
     run_attention_fold<row_gradient_fold<Problem, packed()>>(call, graph, problem, held, span_of(in.v));
     if (!problem.wants_columns()) return;
+    transpose.may_lack_scratch = graph.may_lack_scratch;
     run_attention_fold<column_gradient_fold<Problem, packed()>>(call, transpose, problem, held, span_of(problem.dy));
   };
-  if (scores_have_packets(in, problem.dp, problem.dq) && values_have_packets(in, problem.dy, problem.dv)) {
-    run(std::true_type{});
+  const auto run = [&] {
+    if (scores_have_packets(in, problem.dp, problem.dq) && values_have_packets(in, problem.dy, problem.dv)) {
+      run_folds(std::true_type{});
+    } else {
+      run_folds(std::false_type{});
+    }
+  };
+  constexpr int items = attention_items<inputs>;
+  using term = typename inputs::term_type;
+  if constexpr (items > 2 && inputs::is_scalar) {
+    with_padded_rows<items>(call, graph, in.v, run, in.v, problem.dy, problem.dv);
+  } else if constexpr (items > 2 && ignores_padding<term>) {
+    with_padded_rows<items>(call, graph, in.v, run, in.v, problem.dy, problem.dv, in.p, in.q, problem.dp, problem.dq);
   } else {
-    run(std::false_type{});
+    run();
   }
   if constexpr (has_weights<typename inputs::term_type>) {
     if (weights == 0) return;

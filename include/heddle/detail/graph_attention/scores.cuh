@@ -59,6 +59,10 @@ inline constexpr bool has_weights = false;
 template <class Real, class Weight>
 inline constexpr bool has_weights<weighted_leaky_term<Real, Weight>> = true;
 
+/// Whether features that are 0 in both p and q add nothing to a score.
+template <class Term>
+inline constexpr bool ignores_padding = is_one_of<Term, dot_term, leaky_term<float>, leaky_term<double>>;
+
 template <class Term, class = void>
 inline constexpr bool has_term_gradient = false;
 template <class Term>

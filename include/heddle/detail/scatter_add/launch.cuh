@@ -5,7 +5,7 @@
 
 #include <heddle/detail/scatter_add/elements.cuh>
 #include <heddle/detail/scatter_add/slices.cuh>
-#include <heddle/detail/scatter_add/tiny.cuh>
+#include <heddle/detail/scatter_add/tables.cuh>
 
 namespace heddle::detail {
 
@@ -14,7 +14,10 @@ template <int Rank, class T, class Y, class Indices, class Counts>
 static void run_scatter(gpu_context& call, const scatter_problem<T, Y, Indices, Counts>& problem,
                         [[maybe_unused]] const slice_axes& axes) {
   if constexpr (is_absent<Counts>) {
-    if (try_tiny_scatter(call, problem)) return;
+    // Sorting the indices that many lines share costs little, and their sums then move in packets.
+    const index_t lines = problem.x.outer.size * problem.x.inner.size;
+    const bool shares_sort = !is_per_element<Indices> && lines > 4 && lines * problem.x.length > 1 << 19;
+    if (!shares_sort && try_scatter_tables(call, problem)) return;
   }
   if constexpr (Rank > 1 && !is_per_element<Indices>) {
     if (problem.x.outer.size * problem.x.inner.size > 1) {

@@ -83,23 +83,27 @@ struct run_offset_step {
   }
 };
 
-template <class Value>
 struct sorted_runs {
   checked_rows<int> rows;
   run_targets targets;
+  const int* values;
+};
+
+/// Terms in order of their keys, and as much room again.
+template <class Value>
+struct sorted_terms {
+  const scatter_key* keys;
   const Value* values;
+  scatter_key* spare_keys;
+  Value* spare_values;
 };
 
 /// Calls make_step(keys, values) for a step that gives each of `count` terms its key, of at most `max_key`, and its
-/// value. It then sorts them, and calls use(sorted_runs).
+/// value. It then sorts them, and calls use(sorted_terms).
 template <class Value, class MakeStep, class Use>
-static void with_sorted_runs(gpu_context& call, index_t count, index_t first_target, index_t targets, index_t max_key,
-                             MakeStep make_step, Use use) {
-  const bool is_by_term = targets > count / 2;
-  const index_t rows = is_by_term ? count : targets;
+static void with_sorted_terms(gpu_context& call, index_t count, index_t max_key, MakeStep make_step, Use use) {
   const auto keys = call.scratch<scatter_key>(2 * count);
   const auto values = call.scratch<Value>(2 * count);
-  const auto offsets = call.scratch<int>(rows + 1);
   if (!call.ok()) return;
   for_each_index(call, count, make_step(keys.get(), values.get()));
   std::pair<const scatter_key*, const Value*> sorted{keys.get() + count, values.get() + count};
@@ -109,10 +113,23 @@ static void with_sorted_runs(gpu_context& call, index_t count, index_t first_tar
   } else {
     sorted = sort_pairs(call, keys.get(), values.get(), count, static_cast<scatter_key>(max_key));
   }
-  for_each_index(call, rows + 1, run_offset_step{sorted.first, count, targets, is_by_term, offsets.get()});
-  use(sorted_runs<Value>{{{offsets.get(), rows + 1}, count, call.faults(reporter::scatter_add)},
-                         {is_by_term ? sorted.first : nullptr, first_target},
-                         sorted.second});
+  const index_t spare = sorted.first == keys.get() ? count : 0;
+  use(sorted_terms<Value>{sorted.first, sorted.second, keys.get() + spare, values.get() + spare});
+}
+
+/// The same for keys of at most `targets`, whose values are the terms' numbers. It calls use(sorted_runs).
+template <class MakeStep, class Use>
+static void with_sorted_runs(gpu_context& call, index_t count, index_t first_target, index_t targets,
+                             MakeStep make_step, Use use) {
+  const bool is_by_term = targets > count / 2;
+  const index_t rows = is_by_term ? count : targets;
+  const auto offsets = call.scratch<int>(rows + 1);
+  with_sorted_terms<int>(call, count, targets, make_step, [&](const sorted_terms<int>& sorted) {
+    for_each_index(call, rows + 1, run_offset_step{sorted.keys, count, targets, is_by_term, offsets.get()});
+    use(sorted_runs{{{offsets.get(), rows + 1}, count, call.faults(reporter::scatter_add)},
+                    {is_by_term ? sorted.keys : nullptr, first_target},
+                    sorted.values});
+  });
 }
 
 /// Calls visit(first term, terms, first target, targets) for parts of a scatter whose positions fit 32 bits.
@@ -141,8 +158,8 @@ struct count_runs_step {
   }
 };
 
-template <class Value, class Counts>
-static void count_runs([[maybe_unused]] gpu_context& call, [[maybe_unused]] const sorted_runs<Value>& runs,
+template <class Counts>
+static void count_runs([[maybe_unused]] gpu_context& call, [[maybe_unused]] const sorted_runs& runs,
                        [[maybe_unused]] const Counts& counts) {
   if constexpr (!is_absent<Counts>) {
     for_each_index(call, runs.rows.size(), count_runs_step<typename Counts::element>{runs.rows, runs.targets, counts});

@@ -118,7 +118,7 @@ class slice_sum_fold : public thread::edge_fold<accumulator_t<T>, Items, Packed>
 };
 
 template <int Items, bool Packed, class T, class Y>
-static void sum_slices(gpu_context& call, const sorted_runs<int>& runs, const matrix<const T>& x, const matrix<Y>& y,
+static void sum_slices(gpu_context& call, const sorted_runs& runs, const matrix<const T>& x, const matrix<Y>& y,
                        const slice_axes& axes) {
   // Where the scatter's axis is the closer, adjacent lanes take adjacent targets.
   const int lanes = axes.is_closer ? lanes_to_cover(ceil_div<index_t>(x.columns, Items)) : 1;
@@ -163,7 +163,7 @@ static void scatter_slices(gpu_context& call, const scatter_problem<T, Y, stride
     const auto make_step = [&](auto* keys, auto* order) {
       return slice_key_step<Index>{problem.indices, problem.rule, first_term, first_target, targets, keys, order};
     };
-    with_sorted_runs<int>(call, terms, first_target, targets, targets, make_step, [&](const sorted_runs<int>& runs) {
+    with_sorted_runs(call, terms, first_target, targets, make_step, [&](const sorted_runs& runs) {
       if (is_packed) {
         sum_slices<items, true>(call, runs, x.from(first_term, 0), y, axes);
       } else {

@@ -64,10 +64,21 @@ struct head_set {
     return first.data == nullptr || (features() % items == 0 && first.rows_align_to(items) && head_stride % items == 0);
   }
 
-  [[nodiscard]] HEDDLE_HOST_DEVICE head_set<const T> as_const() const {
-    return {{first.data, first.rows, first.columns, first.row_stride, first.column_stride}, heads, head_stride};
+  /// The same memory as elements of another type of the same size.
+  template <class U>
+  [[nodiscard]] HEDDLE_HOST_DEVICE head_set<U> as() const {
+    return {{reinterpret_cast<U*>(first.data), first.rows, first.columns, first.row_stride, first.column_stride},
+            heads,
+            head_stride};
   }
+
+  [[nodiscard]] HEDDLE_HOST_DEVICE head_set<const T> as_const() const { return as<const T>(); }
 };
+
+/// Stands for T where elements are only moved.
+template <class T>
+using unsigned_like =
+    std::conditional_t<sizeof(T) == 8, std::uint64_t, std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint16_t>>;
 
 /// Each column of a matrix as a head with one feature.
 template <class T>

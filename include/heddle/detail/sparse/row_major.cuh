@@ -71,33 +71,31 @@ static __global__ void __launch_bounds__(head_copy_threads, 3)
 
 template <class T>
 static void copy_heads(gpu_context& call, const head_set<const T>& from, const head_set<T>& to) {
-  using word = std::conditional_t<sizeof(T) == 8, std::uint64_t, word_t<sizeof(T)>>;
-  const auto as_words = [](const auto& side, auto* data) {
-    using set = head_set<std::remove_pointer_t<decltype(data)>>;
-    return set{{data, side.rows(), side.features(), side.first.row_stride, side.first.column_stride},
-               side.heads,
-               side.head_stride};
-  };
+  using word = unsigned_like<T>;
   const int columns = lanes_to_cover(from.width());
   const index_t column_tiles = ceil_div<index_t>(from.width(), columns);
   const index_t tiles = ceil_div<index_t>(from.rows(), head_copy_tile / columns) * column_tiles;
-  call.launch(copy_heads_kernel<word>, dependent(call, {tiles, head_copy_threads}),
-              as_words(from, reinterpret_cast<const word*>(from.first.data)),
-              as_words(to, reinterpret_cast<word*>(to.first.data)), head_map(0, from.features()),
-              __builtin_ctz(columns), divisor(column_tiles), tiles);
+  call.launch(copy_heads_kernel<word>, dependent(call, {tiles, head_copy_threads}), from.template as<const word>(),
+              to.template as<word>(), head_map(0, from.features()), __builtin_ctz(columns), divisor(column_tiles),
+              tiles);
 }
 
-/// A view, or a dense row-major stand-in for it in scratch if that is faster over so many visits to rows. A small graph
-/// or a refusal leaves it as it is. With a const T, the stand-in is a copy; otherwise, write_back() fills the view.
+/// A view, or a dense row-major stand-in for it in scratch if that is faster over so many visits to rows. A refusal
+/// leaves it as it is. With a const T, the stand-in is a copy; otherwise, write_back() fills the view.
 template <class T>
 class HEDDLE_PER_MODULE row_major {
   using element = std::remove_const_t<T>;
 
  public:
-  row_major(cpu_context& /*call*/, const head_set<T>& view, index_t /*edges*/) : view_(view) {}
+  row_major(cpu_context& /*call*/, const head_set<T>& view, index_t /*edges*/, bool /*must_merge*/ = false)
+      : view_(view) {}
 
-  row_major(gpu_context& call, const head_set<T>& view, index_t edges)
-      : view_(view), memory_(call.scratch<element>(pays(edges) ? view.rows() * view.width() : 0, false)) {}
+  /// `must_merge` says that heads which do not follow each other in memory would take a pass each.
+  row_major(gpu_context& call, const head_set<T>& view, index_t edges, bool must_merge = false) : view_(view) {
+    const bool spares_passes = must_merge && !view.merges() && view.heads > 2 && view.rows() <= edges;
+    const index_t size = spares_passes || pays(edges) ? view.rows() * view.width() : 0;
+    memory_ = edges > small_graph_edges ? call.scratch<element>(size, false) : call.optional_scratch<element>(size);
+  }
 
   [[nodiscard]] head_set<T> get() const {
     return memory_ ? head_set<T>::packed(memory_.get(), view_.rows(), view_.heads, view_.features()) : view_;
@@ -123,8 +121,9 @@ class HEDDLE_PER_MODULE row_major {
 
 /// An input as row_major gives it.
 template <class Context, class T>
-static row_major<const T> gathered_rows(Context& call, const head_set<const T>& view, index_t edges) {
-  row_major<const T> rows(call, view, edges);
+static row_major<const T> gathered_rows(Context& call, const head_set<const T>& view, index_t edges,
+                                        bool must_merge = false) {
+  row_major<const T> rows(call, view, edges, must_merge);
   if constexpr (std::is_same_v<Context, gpu_context>) {
     if (rows.is_copy()) copy_heads(call, view, rows.stand_in());
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <heddle/detail/sparse/head_lanes.cuh>
+#include <heddle/detail/sparse/padded_rows.cuh>
 #include <heddle/detail/sparse/problem.cuh>
 #include <heddle/detail/sparse/row_major.cuh>
 
@@ -78,13 +79,20 @@ static void run_sddmm(gpu_context& call, Graph graph, Problem problem) {
   graph.may_lack_scratch = of_rows.is_copy() || of_columns.is_copy();
   problem.p = of_rows.get();
   problem.q = of_columns.get();
-  const index_t features = problem.p.features();
-  if (features == 1) {
-    run_sddmm_fold<1, true>(call, graph, problem);
-  } else if (features > 0 && problem.p.has_packets_of(items) && problem.q.has_packets_of(items)) {
-    run_sddmm_fold<items, true>(call, graph, problem);
+  const auto run = [&] {
+    const index_t features = problem.p.features();
+    if (features == 1) {
+      run_sddmm_fold<1, true>(call, graph, problem);
+    } else if (features > 0 && problem.p.has_packets_of(items) && problem.q.has_packets_of(items)) {
+      run_sddmm_fold<items, true>(call, graph, problem);
+    } else {
+      run_sddmm_fold<smaller(items, 4), false>(call, graph, problem);
+    }
+  };
+  if constexpr (items > 2 && is_one_of<decltype(problem.term), plain_product, head_term<absent>>) {
+    with_padded_rows<items>(call, graph, problem.q, run, problem.p, problem.q);
   } else {
-    run_sddmm_fold<smaller(items, 4), false>(call, graph, problem);
+    run();
   }
 }
 

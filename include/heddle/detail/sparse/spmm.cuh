@@ -2,6 +2,7 @@
 
 #include <heddle/detail/common/steps.cuh>
 #include <heddle/detail/sparse/cpu.cuh>
+#include <heddle/detail/sparse/padded_rows.cuh>
 #include <heddle/detail/sparse/row_major.cuh>
 #include <heddle/detail/sparse/scales.cuh>
 #include <heddle/detail/sparse/spmm_fold.cuh>
@@ -157,27 +158,44 @@ static void multiply_heads(Context& call, Graph graph, const head_set<const T>& 
       spmm_problem<T, Y, decltype(parts.scale), decltype(of_heads(parts.factors, 0, 0)), decltype(parts.reducer),
                    decltype(parts.epilogue), decltype(of_heads(parts.winners, 0, 0)),
                    decltype(of_heads(parts.gate, 0, 0)), is_absent<decltype(parts.epilogue)> ? 2 : Rank>;
-  const auto source = gathered_rows(call, x, graph.rows.edge_count);
-  const row_major<Y> target(call, y, graph.rows.edge_count);
+  const auto source = gathered_rows(call, x, graph.rows.edge_count, /*must_merge=*/true);
+  const row_major<Y> target(call, y, graph.rows.edge_count, /*must_merge=*/true);
   graph.may_lack_scratch = source.is_copy() || target.is_copy();
-  const head_set<const T> from = source.get();
-  const head_set<Y> to = target.get();
-  // Heads whose features do not follow each other in memory take a pass each.
-  const bool all_merge = from.merges() && to.merges() && heads_merge(parts.factors) && heads_merge(parts.winners) &&
-                         heads_merge(parts.gate);
-  const index_t step = all_merge ? to.heads : 1;
-  for (index_t head = 0; head < to.heads; head += step) {
-    run_spmm<Rank == 3 ? -1 : Features>(call, graph,
-                                        problem{from.merged(head, step),
-                                                to.merged(head, step),
-                                                parts.scale,
-                                                parts.reducer,
-                                                {head, to.features()},
-                                                of_heads(parts.factors, head, step),
-                                                parts.epilogue,
-                                                of_heads(parts.winners, head, step),
-                                                of_heads(parts.gate, head, step)},
-                                        tile);
+  head_set<const T> from = source.get();
+  head_set<Y> to = target.get();
+  const auto multiply = [&] {
+    // Heads whose features do not follow each other in memory take a pass each.
+    const bool all_merge = from.merges() && to.merges() && heads_merge(parts.factors) && heads_merge(parts.winners) &&
+                           heads_merge(parts.gate);
+    const index_t step = all_merge ? to.heads : 1;
+    for (index_t head = 0; head < to.heads; head += step) {
+      run_spmm<Rank == 3 ? -1 : Features>(call, graph,
+                                          problem{from.merged(head, step),
+                                                  to.merged(head, step),
+                                                  parts.scale,
+                                                  parts.reducer,
+                                                  {head, to.features()},
+                                                  of_heads(parts.factors, head, step),
+                                                  parts.epilogue,
+                                                  of_heads(parts.winners, head, step),
+                                                  of_heads(parts.gate, head, step)},
+                                          tile);
+    }
+  };
+  constexpr int items = spmm_items<problem>;
+  if constexpr (std::is_same_v<Context, gpu_context> && Features != 1 && items > 2 && !problem::has_winners &&
+                !problem::has_epilogue && !problem::has_gate && !has_feature_factors<typename problem::factors_type>) {
+    // Without factors, a packet may straddle heads.
+    const auto straddles = [](const auto& all) {
+      return all.merges() && all.width() % items == 0 && all.merged(0, all.heads).rows_align_to(items);
+    };
+    if (!problem::has_factors && straddles(from) && straddles(to)) {
+      multiply();
+    } else {
+      with_padded_rows<items>(call, graph, from, multiply, from, to);
+    }
+  } else {
+    multiply();
   }
   write_back(call, target);
 }
