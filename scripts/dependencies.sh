@@ -118,7 +118,7 @@ provide_pytorch() {
   local venv=$conda_prefix/venv
   [[ -x $venv/bin/pip ]] || python3 -m venv "$venv" || die "Python 3.10 or later is needed, with its venv module"
   PATH=$venv/bin:$PATH
-  pip install --quiet 'torch==2.11.*' 'setuptools>=70.1' ninja numpy pytest mypy matplotlib scipy ase \
+  pip install --quiet 'torch==2.11.*' 'setuptools>=70.1' ninja numpy pytest mypy matplotlib scipy scikit-learn ase \
     'torch_geometric==2.*' 'transformers==5.*'
 }
 

@@ -38,11 +38,16 @@ class Toolchain:
         return self.architecture == "90a" and not self.is_cuda_12
 
     def may_spill(self, source: Path) -> bool:
-        """A main loop's sums in double fill half of the registers, and it spills a few outside its products."""
+        """These spill a few registers outside their products.
+
+        A main loop's sums in double fill half of the registers. The tiled Cholesky factorisation and the mixture's
+        scoring in many dimensions are held to 128, so that two of their blocks share a multiprocessor.
+        """
         multiplies = (
             source.stem.startswith(("gated_linear", "triangle", "pairwise")) or source.stem == "nearest_neighbors"
         )
-        return not self.bans_spills or (self.element == "double" and multiplies)
+        is_held = source.stem == "cholesky" or source.stem.startswith("mixture")
+        return not self.bans_spills or (self.element == "double" and multiplies) or is_held
 
     def command(self, nvcc: str) -> list[str]:
         return [

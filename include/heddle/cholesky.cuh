@@ -1,5 +1,6 @@
 #pragma once
 
+#include <heddle/cholesky_backward.cuh>
 #include <heddle/cholesky_solve.cuh>
 #include <heddle/core/wrapper.cuh>
 #include <heddle/detail/cholesky/launch.cuh>

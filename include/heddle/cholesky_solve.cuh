@@ -6,31 +6,28 @@
 #include <heddle/functors/factor_problems.cuh>
 
 // What follows a factorisation. `l` is [..., n, n] of float or double, and only its lower triangle is read. The NaN of
-// a failed factor reaches its own results alone. None of these takes scratch on the GPU.
+// a failed factor reaches its own results alone. None of these takes scratch on the GPU. The solves and the inverse
+// accept a `tile`, which has no effect.
 
 namespace heddle {
 
 namespace detail {
 
-template <class Context, class L, class B, class X, class Tile>
-static void solve(Context& call, const L& l, const B& b, const X& x, bool forward, bool backward, Tile choice) {
+template <class Context, class L, class B, class X>
+static void solve(Context& call, const L& l, const B& b, const X& x, bool forward, bool backward) {
   using Real = value_t<L>;
-  constexpr int rank = rank_of<L>;
-  static_assert(std::is_same_v<value_t<B>, Real> && (rank_of<B> == rank || rank_of<B> + 1 == rank),
-                "heddle: b must be a view with l's element type, and its rank or one less");
   static_assert(is_writable<X> && std::is_same_v<value_t<X>, Real> && rank_of<X> == rank_of<B>,
                 "heddle: x must be a writable view with b's element type and rank");
   const argument factors = factor_argument(call, l);
-  const argument in("b", b);
+  const argument in = right_side_argument<L>(call, factors, "b", b);
   const argument out("x", x);
-  call.require_shape(in, rank_of<B> == rank ? factors.extents.with(-1, in.extents[-1]) : factors.extents.without(-1),
-                     factors);
   call.require_shape(out, in.extents, in);
 
   if (call.admit({in, factors}, {out}, /*in_place=*/true) && out.has_elements()) {
-    const solve_problem<Real> problem{as_matrices<const Real>(factors), as_right_sides<const Real>(in, rank),
-                                      as_right_sides<Real>(out, rank), forward, backward};
-    run_solve<static_last_extent<L>>(call, problem, choice);
+    solve_problem<Real> problem = fold_solve<Real>(factors, in, out, solves_on_chip<Real>(call, factors.extents[-1]));
+    problem.forward = forward;
+    problem.backward = backward;
+    run_solve<static_last_extent<L>>(call, problem);
   }
 }
 
@@ -38,7 +35,7 @@ static void solve(Context& call, const L& l, const B& b, const X& x, bool forwar
 
 /// Solves L x = b. b and x are [..., n, k] for k right-hand sides, or [..., n] for one, and may be the same view.
 ///
-/// Options: `transposed`, which solves L^T x = b; `tile<Order, Threads>{}`; `std::nothrow`.
+/// Options: `transposed`, which solves L^T x = b; `std::nothrow`.
 template <class Executor, class L, class B, class X, class... Options>
 static detail::result_t<Options...> triangular_solve(const Executor& on, const L& l, const B& b, const X& x,
                                                      const Options&... options) {
@@ -46,26 +43,26 @@ static detail::result_t<Options...> triangular_solve(const Executor& on, const L
   allow_options<transposed_t, any_tile>(options...);
   constexpr bool backward = has_option<transposed_t, Options...>;
   context_t<Executor> call(on, "triangular_solve");
-  detail::solve(call, l, b, x, !backward, backward, find_option<any_tile>(options...));
+  detail::solve(call, l, b, x, !backward, backward);
   return conclude<Options...>(call.outcome());
 }
 
 /// Solves L L^T x = b, with b and x as for triangular_solve.
 ///
-/// Options: `tile<Order, Threads>{}`, `std::nothrow`.
+/// Options: `std::nothrow`.
 template <class Executor, class L, class B, class X, class... Options>
 static detail::result_t<Options...> cholesky_solve(const Executor& on, const L& l, const B& b, const X& x,
                                                    const Options&... options) {
   using namespace detail;
   allow_options<any_tile>(options...);
   context_t<Executor> call(on, "cholesky_solve");
-  detail::solve(call, l, b, x, true, true, find_option<any_tile>(options...));
+  detail::solve(call, l, b, x, true, true);
   return conclude<Options...>(call.outcome());
 }
 
 /// The inverse of L L^T, whole and exactly symmetric. It has l's shape, and may not overlap it.
 ///
-/// Options: `tile<Order, Threads>{}`, `std::nothrow`.
+/// Options: `std::nothrow`.
 template <class Executor, class L, class Inverse, class... Options>
 static detail::result_t<Options...> cholesky_inverse(const Executor& on, const L& l, const Inverse& inverse,
                                                      const Options&... options) {
@@ -80,8 +77,9 @@ static detail::result_t<Options...> cholesky_inverse(const Executor& on, const L
   call.require_shape(out, factors.extents, factors);
 
   if (call.admit({factors}, {out}) && out.has_elements()) {
-    const solve_problem<Real> problem{as_matrices<const Real>(factors), {}, as_matrices<Real>(out), true, true};
-    run_solve<static_last_extent<L>>(call, problem, find_option<any_tile>(options...));
+    const solve_problem<Real> problem{
+        as_matrices<const Real>(factors), {}, columns_of(as_matrices<Real>(out)), true, true};
+    run_solve<static_last_extent<L>>(call, problem);
   }
   return conclude<Options...>(call.outcome());
 }

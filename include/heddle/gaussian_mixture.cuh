@@ -1,7 +1,8 @@
 #pragma once
 
 // Scoring points under a mixture of Gaussians, and fitting one by expectation-maximisation. Points are
-// [points, dimensions] of float or double, and the mixture has their element type.
+// [points, dimensions] of float or double, and the mixture has their element type. Its covariances are full, or
+// diagonal if its factors have rank 2.
 
 #include <heddle/cholesky.cuh>
 #include <heddle/detail/gaussian_mixture/arguments.cuh>
@@ -13,7 +14,8 @@ namespace heddle {
 /// y[p] = the logarithm of the mixture's density at points[p]. A component whose parameters are not finite, whose
 /// weight is negative or whose factor's diagonal is not positive is bad data, and takes no part.
 ///
-/// Options: `responsibilities{r}`, `labels{l}`, `std::nothrow`. Scratch: a padded copy of the mixture.
+/// Options: `responsibilities{r}`, `labels{l}`, `std::nothrow`. Scratch: a padded copy of the mixture, and for few
+/// points some partial scores if the allocator agrees.
 template <class Executor, class Points, class Weights, class Means, class Factors, class Y, class... Options>
 static detail::result_t<Options...> mixture_log_likelihood(const Executor& on, const Points& points,
                                                            const gaussian_mixture<Weights, Means, Factors>& mixture,
@@ -29,7 +31,7 @@ static detail::result_t<Options...> mixture_log_likelihood(const Executor& on, c
                 "heddle: labels must be a writable view of int, of rank 1");
 
   context_t<Executor> call(on, "mixture_log_likelihood");
-  const mixture_arguments<const Real> model(call, mixture);
+  const mixture_arguments<const Real, layout_for<Factors>> model(call, mixture);
   const argument in = model.check_points(call, points);
   const argument out("y", y);
   const argument shares("responsibilities", find_values<responsibilities>(options...));
@@ -39,21 +41,63 @@ static detail::result_t<Options...> mixture_log_likelihood(const Executor& on, c
   call.require_shape(best, out.extents, in);
 
   if (call.admit({in, model.weights, model.means, model.factors}, {out, shares, best}) && out.has_elements()) {
-    score_problem<Real> problem{as_matrices<const Real>(in).first,
-                                mixture_density<Real>(model.layout()),
-                                as_strided<Real>(out),
-                                {},
-                                as_strided<int>(best)};
+    const auto prepared = prepare_density<static_last_extent<Points>>(call, model.fold());
+    score_problem<Real> problem{
+        as_matrices<const Real>(in).first, prepared.first, as_strided<Real>(out), {}, as_strided<int>(best)};
     if (shares.has_elements()) problem.shares = as_matrices<Real>(shares).first;
-    const auto memory = prepare_density<static_last_extent<Points>>(call, model.fold(), problem.density);
-    run_mixture_scores<static_last_extent<Points>>(call, problem);
+    run_mixture_scores<static_last_extent<Points>, layout_for<Factors>>(call, problem);
   }
   return conclude<Options...>(call.outcome());
 }
 
-/// The expectation step: writes the sums that `mixture_layout` describes. Those of several batches under the same
-/// mixture add up, entry by entry. A point that counts but has no finite log-likelihood, or whose sample weight is
-/// negative or not finite, is bad data and is left out.
+/// The gradients of mixture_log_likelihood's points and parameters, from that of y. `dmixture` is a gaussian_mixture of
+/// writable views like the mixture's. Either may be `not_wanted`. A component that takes no part, or whose weight is 0,
+/// gets zeros, and so do the factors above their diagonals.
+///
+/// Options: `responsibility_gradients{dr}`, `std::nothrow`. Scratch: as for mixture_statistics, with one more array of
+/// them, and a second padded copy of full factors for dpoints.
+template <class Executor, class Points, class Weights, class Means, class Factors, class Dy, class Dpoints,
+          class Dmixture, class... Options>
+static detail::result_t<Options...> mixture_log_likelihood_backward(
+    const Executor& on, const Points& points, const gaussian_mixture<Weights, Means, Factors>& mixture, const Dy& dy,
+    const Dpoints& dpoints, const Dmixture& dmixture, const Options&... options) {
+  using namespace detail;
+  using Real = value_t<Means>;
+  using Layout = layout_for<Factors>;
+  allow_options<responsibility_gradients<absent>>(options...);
+  using Dshares = decltype(find_values<responsibility_gradients>(options...));
+  static_assert(is_input_of<Dy, Real, 1> && (is_absent<Dshares> || is_input_of<Dshares, Real, 2>),
+                "heddle: dy and responsibility_gradients must be views of rank 1 and 2, with the mixture's type");
+  static_assert(takes_gradient_of<Dpoints, Points>,
+                "heddle: dpoints must be a writable view like points, or not_wanted");
+
+  context_t<Executor> call(on, "mixture_log_likelihood_backward");
+  const mixture_arguments<const Real, Layout> model(call, mixture);
+  const mixture_arguments<Real, Layout> of_model(call, dmixture, /*is_gradient=*/true);
+  const argument in = model.check_points(call, points);
+  const argument given("dy", dy);
+  const argument of_shares("responsibility_gradients", find_values<responsibility_gradients>(options...));
+  const argument of_points("dpoints", dpoints);
+  call.require_shape(given, {in.extents[0]}, in);
+  call.require_shape(of_shares, {in.extents[0], model.means.extents[0]}, in, " and ", model.means);
+  call.require_shape(of_points, in.extents, in);
+  call.require_shape(of_model.means, model.means.extents, model.means);
+
+  if (call.admit({in, model.weights, model.means, model.factors, given, of_shares},
+                 {of_points, of_model.weights, of_model.means, of_model.factors})) {
+    mixture_gradient_problem<Real, Layout> problem{
+        as_matrices<const Real>(in).first, model.fold(), as_strided<const Real>(given), {}, {}, {}};
+    if (of_shares.has_elements()) problem.dshares = as_matrices<const Real>(of_shares).first;
+    if (of_points.has_elements()) problem.dpoints = as_matrices<Real>(of_points).first;
+    if (of_model.weights.has_elements()) problem.dmixture = of_model.fold();
+    run_mixture_backward<static_last_extent<Points>>(call, problem);
+  }
+  return conclude<Options...>(call.outcome());
+}
+
+/// The expectation step: writes the sums that `mixture_layout` or `diagonal_mixture_layout` describes. Those of several
+/// batches under the same mixture add up, entry by entry. A point that counts but has no finite log-likelihood, or
+/// whose sample weight is negative or not finite, is bad data and is left out.
 ///
 /// Options: `sample_weights{w}`, `std::nothrow`. Scratch: as above, partial sums, and the scores of one run of points.
 template <class Executor, class Points, class Weights, class Means, class Factors, class Statistics, class... Options>
@@ -65,7 +109,7 @@ static detail::result_t<Options...> mixture_statistics(const Executor& on, const
   allow_options<sample_weights<absent>>(options...);
   static_assert(is_writable<Statistics>, "heddle::mixture_statistics: statistics must be a writable view");
   context_t<Executor> call(on, "mixture_statistics");
-  const mixture_arguments<const Real> model(call, mixture);
+  const mixture_arguments<const Real, layout_for<Factors>> model(call, mixture);
   const argument in = model.check_points(call, points);
   const argument counts = model.check_sample_weights(call, in, options...);
   const argument out = model.check_statistics(call, statistics);
@@ -88,7 +132,7 @@ static detail::result_t<Options...> mixture_update(const Executor& on, const Sta
   using namespace detail;
   allow_options<regularization>(options...);
   context_t<Executor> call(on, "mixture_update");
-  const mixture_arguments<value_t<Means>> model(call, mixture);
+  const mixture_arguments<value_t<Means>, layout_for<Factors>> model(call, mixture);
   const argument in = model.check_statistics(call, statistics);
   const double added = check_regularization(call, options...);
 
@@ -110,7 +154,7 @@ static detail::result_t<Options...> mixture_em_step(const Executor& on, const Po
   static_assert(is_output_of<Total, double, 0>,
                 "heddle::mixture_em_step: log_likelihood must be a writable view of double, of rank 0");
   context_t<Executor> call(on, "mixture_em_step");
-  const mixture_arguments<Real> model(call, mixture);
+  const mixture_arguments<Real, layout_for<Factors>> model(call, mixture);
   const argument in = model.check_points(call, points);
   const argument counts = model.check_sample_weights(call, in, options...);
   const argument total("log_likelihood", log_likelihood);

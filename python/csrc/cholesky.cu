@@ -67,6 +67,48 @@ Tensor cholesky_log_determinant(const Tensor& l) {
   return y;
 }
 
+Tensor cholesky_backward(const Tensor& l, const Tensor& grad) {
+  return solution(l, grad, [](auto... arguments) { heddle::cholesky_backward(arguments...); });
+}
+
+/// The gradients of l and b. The solve was with L if `forward`, and then with its transpose if `backward`.
+std::tuple<Tensor, Tensor> solve_backward(const Tensor& l, const Tensor& x, const Tensor& grad, bool forward,
+                                          bool backward) {
+  TORCH_CHECK(x.device() == l.device(), "heddle::solve_backward: x and l must be on one device");
+  const Tensor dl = l.new_empty(l.sizes());
+  const Tensor db = x.new_empty(x.sizes());
+  on_batch(l, grad, [&](auto on, auto element, auto rank, auto batched) {
+    using T = decltype(element);
+    constexpr int axes = decltype(rank)::value;
+    const auto run = [&](auto call) {
+      call(on, view<const T, axes>(batched(l), "l"), view<const T, axes>(batched(x), "x"),
+           view<const T, axes>(batched(grad), "grad"), view<T, axes>(batched(dl)), view<T, axes>(batched(db)));
+    };
+    run([&](auto... arguments) {
+      if (forward && backward) {
+        heddle::cholesky_solve_backward(arguments...);
+      } else if (backward) {
+        heddle::triangular_solve_backward(arguments..., heddle::transposed);
+      } else {
+        heddle::triangular_solve_backward(arguments...);
+      }
+    });
+  });
+  return {dl, db};
+}
+
+Tensor log_determinant_backward(const Tensor& l, const Tensor& grad) {
+  Tensor dl = l.new_empty(l.sizes());
+  on_batch(l, grad, [&](auto on, auto element, auto rank, auto batched) {
+    using T = decltype(element);
+    constexpr int axes = decltype(rank)::value;
+    heddle::cholesky_log_determinant_backward(on, view<const T, axes>(batched(l), "l"),
+                                              view<const T, axes - 2>(batched(grad), "grad"),
+                                              view<T, axes>(batched(dl)));
+  });
+  return dl;
+}
+
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(heddle, library) {
@@ -75,6 +117,10 @@ TORCH_LIBRARY_FRAGMENT(heddle, library) {
   define(library, "cholesky_solve(Tensor l, Tensor b) -> Tensor", cholesky_solve);
   define(library, "cholesky_inverse(Tensor l) -> Tensor", cholesky_inverse);
   define(library, "cholesky_log_determinant(Tensor l) -> Tensor", cholesky_log_determinant);
+  define(library, "cholesky_backward(Tensor l, Tensor grad) -> Tensor", cholesky_backward);
+  define(library, "solve_backward(Tensor l, Tensor x, Tensor grad, bool forward, bool backward) -> (Tensor, Tensor)",
+         solve_backward);
+  define(library, "log_determinant_backward(Tensor l, Tensor grad) -> Tensor", log_determinant_backward);
 }
 
 }  // namespace heddle_torch

@@ -267,6 +267,12 @@ CHOLESKY = {
         lambda factor, b: torch.linalg.solve(covariance(factor), b),
         (0, 1),
     ),
+    "shared_solve": in_float(
+        lambda: (factors(1, 4, 4), normal(2, 3, 4, 2)),
+        heddle.cholesky_solve,
+        lambda factor, b: torch.linalg.solve(covariance(factor), b),
+        (0, 1),
+    ),
     "cholesky_inverse": in_float(
         lambda: (factors(2, 4, 4),), heddle.cholesky_inverse, lambda factor: covariance(factor).inverse(), (0,)
     ),
@@ -290,6 +296,12 @@ MIXTURE = {
         lambda: mixture(2, 3),
         heddle.mixture_log_likelihood,
         lambda *given: plain.mixture_terms(*given).logsumexp(-1),
+        (0, 1, 2, 3),
+    ),
+    "diagonal_mixture": in_float(
+        lambda: (*mixture(2, 3)[:3], normal(2, 3).abs() + 0.5),
+        heddle.mixture_log_likelihood,
+        lambda *given: plain.mixture_terms(*given[:3], given[3].diag_embed()).logsumexp(-1),
         (0, 1, 2, 3),
     ),
     "responsibilities": in_float(

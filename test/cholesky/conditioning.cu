@@ -71,6 +71,7 @@ HEDDLE_TEST("cholesky names a bad minor in any panel of a large matrix", "[chole
     a[(matrix * order + k) * order + k] = -1;
   }
   check_cholesky<float>(on, t, a);
+  check_cholesky<double>(on, t, a);
 }
 
 }  // namespace test

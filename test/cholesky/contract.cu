@@ -41,7 +41,7 @@ HEDDLE_GPU_TEST("cholesky refuses an order above that of a warp's tile", "[chole
 
 HEDDLE_TYPED_TEST("cholesky has no limit on the order", "[cholesky]", float, double) {
   trial t(on);
-  for (const index_t order : {129, 256, 300}) check_cholesky<T>(on, t, random_lower_triangles(t, {2}, order));
+  for (const index_t order : {129, 256, 300, 350}) check_cholesky<T>(on, t, random_lower_triangles(t, {2}, order));
 }
 
 }  // namespace test

@@ -41,4 +41,25 @@ HEDDLE_GPU_TEST("cholesky_solve takes right-hand sides past 2^31 elements", "[ch
   }
 }
 
+HEDDLE_GPU_TEST("the gradients of the factor and the solves pass 2^31 elements", "[cholesky][large]") {
+  constexpr index_t order = 32;
+  constexpr index_t batch = (index_t{1} << 31) / (order * order) + 3;
+  const large_matrix<float> out(batch, order * order);
+  const auto gradients = heddle::view(out.data(), batch, order, order);
+  trial t(on);
+  const auto l = t.input<float, 3>("l", random_lower_triangles(t, {1}, order));
+  const auto x = t.input<float, 2>("x", t.uniform({1, order}));
+  const auto factors = heddle::strided_view(l.data_handle(), {batch, order, order}, {0, order, 1});
+  const auto vectors = heddle::strided_view(x.data_handle(), {batch, order}, {0, 1});
+  const auto last = [&] { return tensor({1, order, order}, out.rows({batch - 1}).values); };
+  heddle::cholesky_backward(on, factors, factors, gradients);
+  CHECK(compare(last(), reference::factor_gradient(t.given(l), t.given(l)), kernel_bench));
+  heddle::cholesky_solve_backward(on, factors, vectors, vectors, gradients, heddle::not_wanted);
+  CHECK(compare(last(), reference::solve_gradient(t.given(l), t.given(x), t.given(x), reference::sweep::both).dl,
+                kernel_bench));
+  heddle::cholesky_log_determinant_backward(on, factors, heddle::strided_view(x.data_handle(), {batch}, {0}),
+                                            gradients);
+  CHECK(compare(list({last()[0]}), list({2 * t.given(x)[0] / t.given(l)[0]}), kernel_bench));
+}
+
 }  // namespace test

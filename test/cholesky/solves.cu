@@ -62,6 +62,34 @@ HEDDLE_TEST("the solves take any number of right-hand sides", "[cholesky]") {
   }
 }
 
+HEDDLE_TYPED_TEST("the solves share a factor along any batch axis", "[cholesky]", float, double) {
+  for (const index_t order : {3, 17, 64}) {
+    for (const auto& [members, columns] : {std::pair<index_t, index_t>{3, 1}, {150, 1}, {20, 3}, {5, 20}}) {
+      trial t(on);
+      const auto l = t.input<T, 3>("l", random_lower_triangles(t, {2}, order));
+      const auto b = t.input<T, 4>("b", t.uniform({members, 2, order, columns}));
+      const auto x = t.output<T, 4>("x", {members, 2, order, columns});
+      const auto shared =
+          heddle::strided_view(l.data_handle(), {members, 2, order, order}, {0, order * order, order, 1});
+      heddle::cholesky_solve(on, shared, b, x);
+      const tensor two = t.given(l);
+      const tensor all = tabulate({members, 2, order, order}, [&](index_t at) { return two[at % two.size()]; });
+      CHECK(t.matches(x, reference::solve(all, t.given(b), sweep::both, roundoff<T>)));
+    }
+  }
+}
+
+HEDDLE_GPU_TEST("the solves and the inverse take orders that do not fit on chip", "[cholesky]") {
+  constexpr index_t order = 620;
+  trial t(on);
+  const tensor factor = random_lower_triangles(t, {}, order);
+  check_solves<double, 2, 2>(on, t, factor, {order, 3});
+  const auto l = t.input<double, 2>("l", factor);
+  const auto inverse = t.output<double, 2>("inverse", {order, order});
+  heddle::cholesky_inverse(on, l, inverse);
+  CHECK(t.matches(inverse, reference::inverse(t.given(l), roundoff<double>)));
+}
+
 HEDDLE_TEST("the solves take several batch axes and an explicit tile", "[cholesky]") {
   for (const storage kind : all_storages) {
     trial t(on, kind);

@@ -28,7 +28,7 @@ extern index_t rows, columns, picks;
 }  // namespace calls
 
 namespace cholesky {
-extern array<3> a, l;
+extern array<3> a, l, dl, da;
 extern indices info;
 }  // namespace cholesky
 
@@ -60,9 +60,9 @@ extern indices index, inverse;
 }  // namespace gather
 
 namespace gaussian_mixture {
-extern array<1> weights, y;
-extern array<2> points, means;
-extern array<3> factors;
+extern array<1> weights, y, dweights, dy;
+extern array<2> points, means, dmeans, dpoints;
+extern array<3> factors, dfactors;
 extern array<0, double> total;
 extern heddle::gaussian_mixture<array<1>, array<2>, array<3>> mixture;
 extern double* pointer;

@@ -24,6 +24,14 @@ HEDDLE_GPU_TEST("the mixture scores and sums points past 2^31 elements", "[gauss
     heddle::mixture_statistics(on, points.view(), mixture, sums, heddle::sample_weights{heddle::view(y.data(), count)});
     CHECK(t.matches(sums, reference::mixture_statistics(points.rows({count - 1}), list({1}), given(t, mixture)),
                     kernel_bench));
+
+    const large_matrix<float> dpoints(count, dimensions);
+    heddle::mixture_log_likelihood_backward(on, points.view(), mixture, heddle::view(y.data(), count), dpoints.view(),
+                                            heddle::not_wanted);
+    CHECK(compare(
+        dpoints.rows({count - 1}),
+        reference::score_gradients(points.rows({count - 1}), given(t, mixture), list({1}), tensor({1, 2})).points,
+        kernel_bench));
   }
 }
 

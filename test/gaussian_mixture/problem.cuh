@@ -36,9 +36,33 @@ auto writable(trial& t, const reference::mixture& model) {
                                   t.in_out<T, 3>("factors", model.factors)};
 }
 
+/// The diagonals of [components, dimensions, dimensions].
+inline tensor diagonals_of(const tensor& factors) {
+  const index_t d = factors.extents[1];
+  return tabulate({factors.extents[0], d}, [&](index_t at) { return factors[at * d + at % d]; });
+}
+
+/// The same mixture with only the diagonals of its factors.
+template <class T>
+auto diagonal(trial& t, const reference::mixture& model) {
+  return heddle::gaussian_mixture{t.in_out<T, 1>("weights", model.weights), t.in_out<T, 2>("means", model.means),
+                                  t.in_out<T, 2>("factors", diagonals_of(model.factors))};
+}
+
+/// Diagonal factors become full ones.
 template <class Mixture>
 reference::mixture given(const trial& t, const Mixture& mixture) {
-  return {t.given(mixture.weights), t.given(mixture.means), t.given(mixture.factors)};
+  const tensor factors = t.given(mixture.factors);
+  const index_t d = factors.extents[1];
+  const auto spread = [&](index_t at) { return at % d == at / d % d ? factors[at / d] : 0; };
+  return {t.given(mixture.weights), t.given(mixture.means),
+          factors.extents.size() == 3 ? factors : tabulate({factors.extents[0], d, d}, spread)};
+}
+
+/// The sums are of n terms of about 1, which may cancel.
+template <class T>
+tolerance tolerance_of_sums(index_t n) {
+  return {mixture_tolerance<T>.absolute * std::sqrt(static_cast<double>(n)), mixture_tolerance<T>.relative};
 }
 
 template <class Mixture>
@@ -46,7 +70,8 @@ void check_mixture(const trial& t, const Mixture& mixture, const reference::mixt
                    const tolerance& allowed) {
   CHECK(t.matches(mixture.weights, expected.weights, allowed));
   CHECK(t.matches(mixture.means, expected.means, allowed));
-  CHECK(t.matches(mixture.factors, expected.factors, allowed));
+  CHECK(t.matches(mixture.factors, mixture.factors.rank() == 2 ? diagonals_of(expected.factors) : expected.factors,
+                  allowed));
 }
 
 }  // namespace test

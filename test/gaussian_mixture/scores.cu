@@ -54,6 +54,23 @@ HEDDLE_TYPED_TEST("mixture_log_likelihood takes more dimensions than fit on chip
                   double) {
   trial t(on);
   check_scores<T>(on, t, t.uniform({131, 450}), random_mixture(t, 2, 450));
+  if (is_gpu<std::decay_t<decltype(on)>>) check_scores<T>(on, t, t.uniform({35, 1250}), random_mixture(t, 1, 1250));
+}
+
+HEDDLE_TYPED_TEST("mixture_log_likelihood takes few points and many components", "[gaussian_mixture]", float, double) {
+  for (const index_t dimensions : {2, 7, 20}) {
+    for (const storage kind : {storage::packed, storage::transposed}) {
+      trial t(on, kind);
+      check_scores<T>(on, t, t.uniform({t.extent(200), dimensions}, -2, 2), random_mixture(t, 301, dimensions));
+    }
+  }
+}
+
+HEDDLE_GPU_TEST("mixture_log_likelihood takes enough points to fill the GPU", "[gaussian_mixture]") {
+  for (const index_t dimensions : {3, 9}) {
+    trial t(on);
+    check_scores<float>(on, t, t.uniform({280001, dimensions}, -2, 2), random_mixture(t, 19, dimensions));
+  }
 }
 
 HEDDLE_TEST("mixture_log_likelihood takes empty extents", "[gaussian_mixture]") {

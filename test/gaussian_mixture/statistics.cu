@@ -3,12 +3,6 @@
 namespace test {
 namespace {
 
-/// The sums are of n terms of about 1, which may cancel.
-template <class T>
-tolerance tolerance_of_sums(index_t n) {
-  return {mixture_tolerance<T>.absolute * std::sqrt(static_cast<double>(n)), mixture_tolerance<T>.relative};
-}
-
 template <class T, class Executor>
 void check_statistics(const Executor& on, trial& t, index_t n, index_t components, index_t dimensions) {
   const auto points = t.input<T, 2>("points", t.uniform({n, dimensions}, -2, 2));
@@ -39,10 +33,10 @@ TEST_CASE("mixture_layout numbers the sums in order", "[gaussian_mixture][cpu]")
 }
 
 HEDDLE_TYPED_TEST("mixture_statistics matches the reference", "[gaussian_mixture]", float, double) {
-  for (const index_t dimensions : {0, 1, 3, 4, 7, 16, 21}) {
+  for (const index_t dimensions : {0, 1, 2, 3, 4, 7, 16, 21, 40, 55}) {
     for (const storage kind : main_storages) {
       trial t(on, kind);
-      check_statistics<T>(on, t, t.extent(1500), t.extent(6), dimensions);
+      check_statistics<T>(on, t, t.extent(1500), t.extent(11), dimensions);
     }
   }
 }
@@ -51,6 +45,7 @@ HEDDLE_TEST("mixture_statistics takes no points, and many runs of them", "[gauss
   for (const index_t n : {0, 1024, 1025, 40001}) {
     trial t(on);
     check_statistics<float>(on, t, n, 3, 2);
+    check_statistics<float>(on, t, n, 2, 9);
   }
 }
 
@@ -77,14 +72,15 @@ HEDDLE_TEST("mixture_statistics leaves out a broken point", "[gaussian_mixture][
                                              {0, -1},           {0, infinity},     {0, not_a_number}};
   for (const auto& [coordinate, weight] : cases) {
     trial t(on);
-    tensor values = t.uniform({1200, 2});
+    const index_t dimensions = t.one_in(2) ? 2 : 10;
+    tensor values = t.uniform({1200, dimensions});
     tensor weights({1200}, 1);
-    values[1100 * 2] = coordinate;
+    values[1100 * dimensions] = coordinate;
     weights[1100] = weight;
     const auto points = t.input<float, 2>("points", values);
     const auto counts = t.input<float, 1>("sample_weights", weights);
-    const auto mixture = read_only<float>(t, random_mixture(t, 2, 2));
-    const auto sums = t.output<double, 1>("statistics", {heddle::mixture_layout{2, 2}.size()});
+    const auto mixture = read_only<float>(t, random_mixture(t, 2, dimensions));
+    const auto sums = t.output<double, 1>("statistics", {heddle::mixture_layout{2, dimensions}.size()});
     const auto call = [&] { heddle::mixture_statistics(on, points, mixture, sums, heddle::sample_weights{counts}); };
     if (weight == 0) {
       call();

@@ -7,18 +7,45 @@
 namespace test::reference {
 namespace {
 
-double log_joint(const tensor& points, index_t p, const mixture& model, index_t k) {
+/// The z that solves L z = point - mean.
+std::vector<double> whitened(const tensor& points, index_t p, const mixture& model, index_t k) {
   const index_t d = points.extents[1];
   std::vector<double> z(d);
-  double result = std::log(model.weights[k]);
   for (index_t i = 0; i < d; ++i) {
     const index_t row = (k * d + i) * d;
     z[i] = points[p * d + i] - model.means[k * d + i];
     for (index_t j = 0; j < i; ++j) z[i] -= model.factors[row + j] * z[j];
     z[i] /= model.factors[row + i];
-    result -= z[i] * z[i] / 2 + std::log(std::sqrt(2 * M_PI) * model.factors[row + i]);
+  }
+  return z;
+}
+
+double log_joint(const tensor& points, index_t p, const mixture& model, index_t k) {
+  const index_t d = points.extents[1];
+  const std::vector<double> z = whitened(points, p, model, k);
+  double result = std::log(model.weights[k]);
+  for (index_t i = 0; i < d; ++i) {
+    result -= z[i] * z[i] / 2 + std::log(std::sqrt(2 * M_PI) * model.factors[(k * d + i) * d + i]);
   }
   return result;
+}
+
+/// Adds `slope` times the gradients of one log-joint.
+void add_gradients(const tensor& points, index_t p, const mixture& model, index_t k, double slope,
+                   mixture_gradients& to) {
+  const index_t d = points.extents[1];
+  const std::vector<double> z = whitened(points, p, model, k);
+  std::vector<double> v = z;  // solves L^T v = z
+  for (index_t i = d - 1; i >= 0; --i) {
+    const index_t row = (k * d + i) * d;
+    v[i] /= model.factors[row + i];
+    for (index_t j = 0; j < i; ++j) v[j] -= model.factors[row + j] * v[i];
+    to.points[p * d + i] -= slope * v[i];
+    to.parameters.means[k * d + i] += slope * v[i];
+    for (index_t j = 0; j <= i; ++j) to.parameters.factors[row + j] += slope * v[i] * z[j];
+    to.parameters.factors[row + i] -= slope / model.factors[row + i];
+  }
+  to.parameters.weights[k] += slope / model.weights[k];
 }
 
 /// Sums over the points, each weighted by its sample weight and by one component's responsibility.
@@ -100,6 +127,22 @@ mixture em_step(const tensor& points, const tensor& sample_weights, const mixtur
         for (index_t m = 0; m < j; ++m) rest -= factor(i, m) * factor(j, m);
         factor(i, j) = i == j ? std::sqrt(rest) : rest / factor(j, j);
       }
+    }
+  }
+  return result;
+}
+
+mixture_gradients score_gradients(const tensor& points, const mixture& model, const tensor& dy, const tensor& dshares) {
+  const index_t components = model.weights.size();
+  const tensor shares = score(points, model).responsibilities;
+  mixture_gradients result{tensor(points.extents),
+                           {tensor(model.weights.extents), tensor(model.means.extents), tensor(model.factors.extents)}};
+  for (index_t p = 0; p < points.extents[0]; ++p) {
+    double mean = 0;
+    for (index_t at = p * components; at < (p + 1) * components; ++at) mean += shares[at] * dshares[at];
+    for (index_t k = 0; k < components; ++k) {
+      const double slope = shares[p * components + k] * (dy[p] + dshares[p * components + k] - mean);
+      if (model.weights[k] > 0) add_gradients(points, p, model, k, slope, result);
     }
   }
   return result;

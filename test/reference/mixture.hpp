@@ -24,4 +24,12 @@ tensor mixture_statistics(const tensor& points, const tensor& sample_weights, co
 /// One step of expectation-maximisation, in two passes: the means, then the scatter around them.
 mixture em_step(const tensor& points, const tensor& sample_weights, const mixture& model, double regularization);
 
+struct mixture_gradients {
+  tensor points;
+  mixture parameters;
+};
+
+/// From the gradients of the log-likelihoods and of the responsibilities.
+mixture_gradients score_gradients(const tensor& points, const mixture& model, const tensor& dy, const tensor& dshares);
+
 }  // namespace test::reference

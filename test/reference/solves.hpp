@@ -18,4 +18,14 @@ tensor inverse(const tensor& l, double roundoff);
 /// Of L L^T.
 tensor log_determinant(const tensor& l, double roundoff);
 
+/// The gradient of the lower triangle that was factored. The gradients carry no errors.
+tensor factor_gradient(const tensor& l, const tensor& dl);
+
+struct solve_gradients {
+  tensor dl, db;
+};
+
+/// For the solve whose result was x.
+solve_gradients solve_gradient(const tensor& l, const tensor& x, const tensor& dx, sweep which);
+
 }  // namespace test::reference

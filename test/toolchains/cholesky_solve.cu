@@ -3,8 +3,5 @@
 #include "arrays.cuh"
 
 heddle::status call_cholesky_solve(arrays a) {
-  return with_tile<64, 256>([&](auto... tile) {
-    return heddle::cholesky_solve(heddle::gpu{}, a.of<real, 3>(), a.of<real, 3>(), a.of<real, 3>(), tile...,
-                                  std::nothrow);
-  });
+  return heddle::cholesky_solve(heddle::gpu{}, a.of<real, 3>(), a.of<real, 3>(), a.of<real, 3>(), std::nothrow);
 }

@@ -25,11 +25,36 @@ __global__ void solve_in_groups(solve_arrays<Real> arrays) {
   arrays.log_determinant(m, lane) = heddle::warp::cholesky_log_determinant<Lanes>(l);
 }
 
+/// The same with one right-hand side at a time, spread over the lanes.
+template <class Real, int N, int Lanes>
+__global__ void solve_striped(solve_arrays<Real> arrays) {
+  constexpr int rows = N / Lanes;
+  const auto [m, lane] = place<Lanes>();
+  Real l[rows][N];
+  for (int i = 0; i < rows * N; ++i) l[i / N][i % N] = arrays.l(m, i / N * Lanes + lane, i % N);
+  const kernel_view<Real, 3> sides[] = {arrays.forward, arrays.backward, arrays.both};
+  Real x[3][rows];
+  for (int i = 0; i < 3 * rows; ++i) x[i / rows][i % rows] = sides[i / rows](m, i % rows * Lanes + lane, 0);
+  heddle::warp::triangular_solve_striped<Lanes>(l, x[0]);
+  heddle::warp::transposed_solve_striped<Lanes>(l, x[1]);
+  heddle::warp::cholesky_solve_striped<Lanes>(l, x[2]);
+  for (int i = 0; i < 3 * rows; ++i) sides[i / rows](m, i % rows * Lanes + lane, 0) = x[i / rows][i % rows];
+
+  for (int j = 0; j < N; ++j) {
+    for (int r = 0; r < rows; ++r) x[0][r] = r * Lanes + lane == j ? 1 : 0;
+    heddle::warp::cholesky_solve_striped<Lanes>(l, x[0]);
+    for (int r = 0; r < rows; ++r) arrays.inverse(m, r * Lanes + lane, j) = x[0][r];
+  }
+  arrays.log_determinant(m, lane) = heddle::warp::cholesky_log_determinant<Lanes>(l);
+}
+
 template <class Real, int N, int Lanes>
 void check_group_solves(const heddle::gpu& on) {
   trial t(on);
   check_solve_pieces<Real>(t, group_count, N, Lanes, Lanes,
                            [](auto arrays) { launch_groups<Lanes>(solve_in_groups<Real, N, Lanes>, arrays); });
+  check_solve_pieces<Real>(t, group_count, N, 1, Lanes,
+                           [](auto arrays) { launch_groups<Lanes>(solve_striped<Real, N, Lanes>, arrays); });
 }
 
 }  // namespace

@@ -232,13 +232,43 @@ struct double_mma {
 #endif
   }
 
- private:
   static HEDDLE_DEVICE void multiply_8x8(double& c0, double& c1, double a, double b) {
     asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
         : "+d"(c0), "+d"(c1)
         : "d"(a), "d"(b));
   }
 };
+
+/// c[16, 8] += a[16, 8] * b[8, 8]^T, of doubles or of TF32 values. Lane 4g + t holds two columns of rows g and g + 8 of
+/// a, column by column, and the same two of row g of b.
+template <class Real>
+HEDDLE_DEVICE void multiply_16x8x8(Real (&c)[4], const Real (&a)[4], const Real (&b)[2]) {
+#if __CUDA_ARCH__ >= 800
+  if constexpr (std::is_same_v<Real, float>) {
+    const auto bits = [](float value) { return __float_as_uint(value); };
+    tensor_mma<float>::multiply(c, {{bits(a[0]), bits(a[1]), bits(a[2]), bits(a[3])}}, {{bits(b[0]), bits(b[1])}});
+  } else {
+#if __CUDA_ARCH__ >= 900
+    asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
+        "{%0, %1, %2, %3};"
+        : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
+        : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b[0]), "d"(b[1]));
+#else
+    double_mma::multiply(c, {a[0], a[1]}, b[0]);
+    double_mma::multiply(c, {a[2], a[3]}, b[1]);
+#endif
+  }
+#else
+#pragma unroll 1
+  for (int t = 0; t < 4; ++t) {
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      c[i % 4] +=
+          __shfl_sync(all_lanes, a[i / 2], t, 4) * __shfl_sync(all_lanes, b[i / 4], lane_id() % 4 * 8 + i % 2 * 4 + t);
+    }
+  }
+#endif
+}
 
 #if __CUDA_ARCH__ >= 800
 template <class T>

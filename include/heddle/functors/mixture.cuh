@@ -4,12 +4,14 @@
 
 namespace heddle {
 
-/// The parameters of a mixture of Gaussians with full covariances, as views of one element type.
+/// The parameters of a mixture of Gaussians, as views of one element type.
 template <class Weights, class Means, class Factors>
 struct gaussian_mixture {
   Weights weights;  ///< [components], used as they are
   Means means;      ///< [components, dimensions]
-  Factors factors;  ///< [components, dimensions, dimensions], the covariances' Cholesky factors
+  /// [components, dimensions, dimensions], the covariances' Cholesky factors. For diagonal covariances it is
+  /// [components, dimensions], the standard deviations.
+  Factors factors;
 };
 template <class Weights, class Means, class Factors>
 gaussian_mixture(Weights, Means, Factors) -> gaussian_mixture<Weights, Means, Factors>;
@@ -29,6 +31,14 @@ struct labels {
 };
 template <class View>
 labels(View) -> labels<View>;
+
+/// Option of mixture_log_likelihood_backward: the gradient of the responsibilities, [points, components].
+template <class View>
+struct responsibility_gradients {
+  View values;
+};
+template <class View>
+responsibility_gradients(View) -> responsibility_gradients<View>;
 
 /// Option of mixture_statistics and mixture_em_step: how much each point counts. A weight of 0 leaves a point out.
 template <class View>
@@ -66,6 +76,30 @@ struct mixture_layout {
   [[nodiscard]] HEDDLE_HOST_DEVICE constexpr index_t second_moment(index_t k, index_t i, index_t j) const {
     const index_t row = detail::larger(i, j);
     return first_moment(k, dimensions) + row * (row + 1) / 2 + detail::smaller(i, j);
+  }
+
+  [[nodiscard]] HEDDLE_HOST_DEVICE constexpr index_t size() const { return mass(components); }
+};
+
+/// The same for diagonal covariances, whose statistics have only the squares among the second moments.
+struct diagonal_mixture_layout {
+  index_t components;
+  index_t dimensions;
+
+  static constexpr index_t log_likelihood = mixture_layout::log_likelihood;
+  static constexpr index_t total_weight = mixture_layout::total_weight;
+
+  /// The sum of w r.
+  [[nodiscard]] HEDDLE_HOST_DEVICE constexpr index_t mass(index_t k) const { return 2 + k * (2 * dimensions + 1); }
+
+  /// The sum of w r u[i].
+  [[nodiscard]] HEDDLE_HOST_DEVICE constexpr index_t first_moment(index_t k, index_t i) const {
+    return mass(k) + 1 + i;
+  }
+
+  /// The sum of w r u[i] u[i].
+  [[nodiscard]] HEDDLE_HOST_DEVICE constexpr index_t second_moment(index_t k, index_t i) const {
+    return first_moment(k, dimensions) + i;
   }
 
   [[nodiscard]] HEDDLE_HOST_DEVICE constexpr index_t size() const { return mass(components); }

@@ -30,6 +30,13 @@ HEDDLE_HOST_DEVICE void substitute_backward(Entry entry, Real (&b)[N]) {
   }
 }
 
+/// Entry (i, j) of the triangle that adds up with its transpose to a symmetric matrix.
+template <class Real>
+HEDDLE_HOST_DEVICE Real lower_half(Real entry, index_t i, index_t j) {
+  if (j > i) return 0;
+  return i == j ? entry / 2 : entry;
+}
+
 }  // namespace detail
 
 // Each of these takes a factor `l`, of which it reads only the lower triangle.
@@ -73,6 +80,34 @@ HEDDLE_HOST_DEVICE void cholesky_inverse(const Real (&l)[N][N], Real (&inverse)[
     cholesky_solve(l, column);
     HEDDLE_UNROLL
     for (int i = j; i < N; ++i) inverse[i][j] = inverse[j][i] = column[i];
+  }
+}
+
+/// Replaces the gradient of a factor, of which it reads the lower triangle, by that of the lower triangle that was
+/// factored, with zeros above.
+template <class Real, int N>
+HEDDLE_HOST_DEVICE void cholesky_backward(const Real (&l)[N][N], Real (&gradient)[N][N]) {
+  Real inverses[N];
+  HEDDLE_UNROLL
+  for (int i = 0; i < N; ++i) inverses[i] = 1 / l[i][i];
+  // The steps of thread::cholesky in reverse.
+  HEDDLE_UNROLL
+  for (int k = N - 1; k >= 0; --k) {
+    HEDDLE_UNROLL
+    for (int i = k + 1; i < N; ++i) {
+      HEDDLE_UNROLL
+      for (int j = k + 1; j <= i; ++j) {
+        gradient[i][k] -= gradient[i][j] * l[j][k];
+        gradient[j][k] -= gradient[i][j] * l[i][k];
+      }
+    }
+    HEDDLE_UNROLL
+    for (int i = k + 1; i < N; ++i) {
+      gradient[i][k] *= inverses[k];
+      gradient[k][k] -= gradient[i][k] * l[i][k];
+      gradient[k][i] = 0;
+    }
+    gradient[k][k] *= inverses[k] / 2;
   }
 }
 

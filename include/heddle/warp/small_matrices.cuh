@@ -48,16 +48,42 @@ class small_matrices {
   template <class View>
   static HEDDLE_DEVICE void store(storage& shared, const View& matrix, const rows& own) {
     const detail::matrix<Real> to = detail::as_matrix(matrix);
+    if (to.row_stride < to.column_stride) {
+      store_lines<true>(shared, to.transposed(), own);
+    } else {
+      store_lines<false>(shared, to, own);
+    }
+  }
+
+ private:
+  // What is staged is the matrix, or with IsTransposed its transpose, whichever has the closer entries along its rows.
+
+  /// Where this lane's entry (r, j) lies if the transpose is staged.
+  static HEDDLE_DEVICE Real& transposed_entry(storage& shared, int r, int j) {
+    const int lane = detail::lane_id();
+    return shared.staged_[(lane / Lanes * Lanes + j % Lanes) * pitch + j / Lanes * N + r * Lanes + lane % Lanes];
+  }
+
+  template <bool IsTransposed>
+  static HEDDLE_DEVICE void store_lines(storage& shared, const detail::matrix<Real>& to, const rows& own) {
     if (Real* span = unaligned_span(to)) {
-      store_span(shared, span, static_cast<int>(to.rows), own);
+      store_span<IsTransposed>(shared, span, static_cast<int>(to.rows), own);
       return;
     }
 #pragma unroll
     for (int first = 0; first < own_rows * N; first += wide) {
       thread::packet<Real, wide> run;
 #pragma unroll
-      for (int i = 0; i < wide; ++i) run.set(i, own[first / N][first % N + i]);
-      run.store(&shared.staged_[detail::lane_id() * pitch + first]);
+      for (int i = 0; i < wide; ++i) {
+        const int r = first / N;
+        const int j = first % N + i;
+        if constexpr (IsTransposed && Lanes > 1) {
+          transposed_entry(shared, r, j) = own[r][j];
+        } else {
+          run.set(i, IsTransposed ? own[j % own_rows][r] : own[r][j]);
+        }
+      }
+      if constexpr (!IsTransposed || Lanes == 1) run.store(&shared.staged_[detail::lane_id() * pitch + first]);
     }
     for_each_run(shared, to, []([[maybe_unused]] auto width, Real* staged, const Real* global, int /*i*/, int /*j*/) {
       if (global != nullptr)
@@ -66,7 +92,6 @@ class small_matrices {
     __syncwarp();
   }
 
- private:
   template <class T>
   static HEDDLE_DEVICE bool moves_in_packets(const detail::matrix<T>& own) {
     return wide > 1 && __all_sync(detail::all_lanes, own.rows_align_to(wide) && own.columns % wide == 0);
@@ -84,19 +109,19 @@ class small_matrices {
   }
 
   /// Calls visit(r, j, inside, staged) for this lane's entries of a staged span.
-  template <class Visit>
+  template <bool IsTransposed, class Visit>
   static HEDDLE_DEVICE void for_each_in_span(storage& shared, int order, Visit visit) {
 #pragma unroll
     for (int r = 0; r < own_rows; ++r) {
       const int i = r * Lanes + detail::lane_id() % Lanes;
-      Real* row = shared.staged_ + (detail::lane_id() / Lanes * order + i) * order;
+      Real* row = shared.staged_ + detail::lane_id() / Lanes * order * order + (IsTransposed ? i : i * order);
       const int columns = i < order ? order : 0;
 #pragma unroll
-      for (int j = 0; j < N; ++j) visit(r, j, j < columns, row + j);
+      for (int j = 0; j < N; ++j) visit(r, j, j < columns, row + (IsTransposed ? j * order : j));
     }
   }
 
-  template <bool LowerOnly>
+  template <bool LowerOnly, bool IsTransposed>
   static HEDDLE_DEVICE void load_span(storage& shared, const Real* span, int order, rows& own) {
 #pragma unroll 4
     for (int at = detail::lane_id(); at < per_warp * order * order; at += detail::warp_size) {
@@ -104,15 +129,16 @@ class small_matrices {
     }
     thread::wait_for_copies();
     __syncwarp();
-    for_each_in_span(shared, order, [&](int r, int j, bool inside, const Real* staged) {
+    for_each_in_span<IsTransposed>(shared, order, [&](int r, int j, bool inside, const Real* staged) {
       const Real padding = r * Lanes + detail::lane_id() % Lanes == j ? 1 : 0;
       own[r][j] = inside && (!LowerOnly || j / Lanes <= r) ? *staged : padding;
     });
     __syncwarp();
   }
 
+  template <bool IsTransposed>
   static HEDDLE_DEVICE void store_span(storage& shared, Real* span, int order, const rows& own) {
-    for_each_in_span(shared, order, [&](int r, int j, bool inside, Real* staged) {
+    for_each_in_span<IsTransposed>(shared, order, [&](int r, int j, bool inside, Real* staged) {
       if (inside) *staged = own[r][j];
     });
     __syncwarp();
@@ -125,12 +151,21 @@ class small_matrices {
 
   template <bool LowerOnly, class T>
   static HEDDLE_DEVICE void load_part(storage& shared, const detail::matrix<T>& from, rows& own) {
+    if (from.row_stride < from.column_stride) {
+      load_lines<LowerOnly, true>(shared, from.transposed(), own);
+    } else {
+      load_lines<LowerOnly, false>(shared, from, own);
+    }
+  }
+
+  template <bool LowerOnly, bool IsTransposed, class T>
+  static HEDDLE_DEVICE void load_lines(storage& shared, const detail::matrix<T>& from, rows& own) {
     if (const Real* span = unaligned_span(from)) {
-      load_span<LowerOnly>(shared, span, static_cast<int>(from.rows), own);
+      load_span<LowerOnly, IsTransposed>(shared, span, static_cast<int>(from.rows), own);
       return;
     }
     for_each_run(shared, from, []([[maybe_unused]] auto width, Real* staged, const Real* global, int i, int j) {
-      if (LowerOnly && j > i) return;
+      if (LowerOnly && (IsTransposed ? j + decltype(width)::value <= i : j > i)) return;
       if (global != nullptr) {
         thread::copy_async<decltype(width)::value>(staged, global);
       } else {
@@ -144,9 +179,18 @@ class small_matrices {
     __syncwarp();
 #pragma unroll
     for (int first = 0; first < own_rows * N; first += wide) {
-      const auto run = thread::packet<Real, wide>::load(&shared.staged_[detail::lane_id() * pitch + first]);
+      [[maybe_unused]] const auto run =
+          thread::packet<Real, wide>::load(&shared.staged_[detail::lane_id() * pitch + first]);
 #pragma unroll
-      for (int i = 0; i < wide; ++i) own[first / N][first % N + i] = run[i];
+      for (int i = 0; i < wide; ++i) {
+        const int r = first / N;
+        const int j = first % N + i;
+        if constexpr (IsTransposed && Lanes > 1) {
+          own[r][j] = transposed_entry(shared, r, j);
+        } else {
+          (IsTransposed ? own[j % own_rows][r] : own[r][j]) = run[i];
+        }
+      }
     }
     __syncwarp();
   }

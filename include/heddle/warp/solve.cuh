@@ -15,10 +15,44 @@ HEDDLE_DEVICE auto striped_entries(const Real (&rows)[Rows][N]) {
   return [&rows](int i, int j) { return warp::permute<Lanes>(rows[i / Lanes][j], i % Lanes); };
 }
 
+/// Solves with a triangle whose rows a group holds striped, for a vector that it holds likewise. `inverse` has
+/// the inverses of this lane's entries of the diagonal. Only the first `count` rows matter.
+template <int Lanes, bool IsUpper, class Real, int Rows, int N>
+HEDDLE_DEVICE void substitute_striped(const Real (&rows)[Rows][N], const Real (&inverse)[Rows], Real (&b)[Rows],
+                                      int count = N) {
+  static_assert(Rows * Lanes == N, "heddle: each lane must hold N / Lanes rows");
+  const int lane = lane_id() % Lanes;
+#pragma unroll
+  for (int step = 0; step < N; ++step) {
+    const int j = IsUpper ? N - 1 - step : step;
+    if (j >= count) continue;
+    const Real solved = warp::permute<Lanes>(b[j / Lanes] * inverse[j / Lanes], j % Lanes);
+#pragma unroll
+    for (int r = 0; r < Rows; ++r) {
+      if (IsUpper ? r * Lanes + lane < j : r * Lanes + lane > j) b[r] -= rows[r][j] * solved;
+    }
+  }
+#pragma unroll
+  for (int r = 0; r < Rows; ++r) b[r] *= inverse[r];
+}
+
+/// This lane's entry of the diagonal in its row r.
+template <int Lanes, class Real, int Rows, int N>
+HEDDLE_DEVICE Real own_diagonal(const Real (&l)[Rows][N], int r) {
+  static_assert(Rows * Lanes == N, "heddle: each lane must hold N / Lanes rows");
+  Real diagonal = 1;
+#pragma unroll
+  for (int lane = 0; lane < Lanes; ++lane) {
+    if (lane == lane_id() % Lanes) diagonal = l[r][r * Lanes + lane];
+  }
+  return diagonal;
+}
+
 }  // namespace detail
 
 // As their namesakes in thread::, for a factor that a group of Lanes lanes holds as warp::cholesky leaves it. Each lane
-// brings a whole right-hand side of its own, so a group solves Lanes at once. All 32 lanes call. No shared storage.
+// brings a whole right-hand side of its own, so a group solves Lanes at once. The striped ones solve for one vector of
+// which lane l holds entries l, l + Lanes and so on, in far fewer registers. All 32 lanes call. No shared storage.
 namespace warp {
 
 /// Replaces b by the x that solves L x = b.
@@ -40,20 +74,47 @@ HEDDLE_DEVICE void cholesky_solve(const Real (&l)[Rows][N], Real (&b)[N]) {
   transposed_solve<Lanes>(l, b);
 }
 
+/// Replaces a striped b by the x that solves L x = b.
+template <int Lanes, class Real, int Rows, int N>
+HEDDLE_DEVICE void triangular_solve_striped(const Real (&l)[Rows][N], Real (&b)[Rows]) {
+  Real inverse[Rows];
+#pragma unroll
+  for (int r = 0; r < Rows; ++r) inverse[r] = 1 / detail::own_diagonal<Lanes>(l, r);
+  detail::substitute_striped<Lanes, false>(l, inverse, b);
+}
+
+/// Replaces a striped b by the x that solves L^T x = b.
+template <int Lanes, class Real, int Rows, int N>
+HEDDLE_DEVICE void transposed_solve_striped(const Real (&l)[Rows][N], Real (&b)[Rows]) {
+  const int lane = detail::lane_id() % Lanes;
+#pragma unroll
+  for (int r = Rows - 1; r >= 0; --r) {
+    const Real inverse = 1 / detail::own_diagonal<Lanes>(l, r);
+#pragma unroll
+    for (int owner = Lanes - 1; owner >= 0; --owner) {
+      const int j = r * Lanes + owner;
+      Real known = lane > owner ? l[r][j] * b[r] : Real{0};
+#pragma unroll
+      for (int later = r + 1; later < Rows; ++later) known += l[later][j] * b[later];
+      known = all_sum<Lanes>(known);
+      if (lane == owner) b[r] = (b[r] - known) * inverse;
+    }
+  }
+}
+
+/// Replaces a striped b by the x that solves L L^T x = b.
+template <int Lanes, class Real, int Rows, int N>
+HEDDLE_DEVICE void cholesky_solve_striped(const Real (&l)[Rows][N], Real (&b)[Rows]) {
+  triangular_solve_striped<Lanes>(l, b);
+  transposed_solve_striped<Lanes>(l, b);
+}
+
 /// Every lane gets the logarithm of the determinant of its group's L L^T.
 template <int Lanes, class Real, int Rows, int N>
 HEDDLE_DEVICE Real cholesky_log_determinant(const Real (&l)[Rows][N]) {
-  static_assert(Rows * Lanes == N, "heddle: each lane must hold N / Lanes rows");
   Real sum = 0;
 #pragma unroll
-  for (int r = 0; r < Rows; ++r) {
-    Real diagonal = 1;
-#pragma unroll
-    for (int lane = 0; lane < Lanes; ++lane) {
-      if (lane == detail::lane_id() % Lanes) diagonal = l[r][r * Lanes + lane];
-    }
-    sum += std::log(diagonal);
-  }
+  for (int r = 0; r < Rows; ++r) sum += std::log(detail::own_diagonal<Lanes>(l, r));
   return 2 * all_sum<Lanes>(sum);
 }
 

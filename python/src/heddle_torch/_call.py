@@ -9,7 +9,7 @@ from torch._ops import OpOverload
 class Call:
     """Has each argument as an attribute, under its name in the operator's schema."""
 
-    __slots__ = ("arguments", "needs", "op", "result")
+    __slots__ = ("arguments", "grads", "needs", "op", "result")
 
     def __init__(
         self, op: OpOverload, arguments: dict[str, Any], result: Any = None, needs: Collection[str] = ()
@@ -18,6 +18,7 @@ class Call:
         self.arguments = arguments
         self.result = result
         self.needs = needs  # in a backward pass, the arguments whose gradients are wanted
+        self.grads: Sequence[Any] = ()  # and the gradient of each result, or None
 
     def __getattr__(self, name: str) -> Any:
         return self.arguments[name]

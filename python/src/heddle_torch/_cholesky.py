@@ -8,6 +8,7 @@ from torch import Tensor
 from ._batching import batched_in, broadcast_matrices
 from ._call import Call
 from ._casting import in_float32
+from ._derivatives import is_differentiated_or_batched
 from ._matmul import exact_matmul
 from ._operator import empty_like, register
 
@@ -52,9 +53,20 @@ def identity_like(a: Tensor) -> Tensor:
 
 
 def _solve(op: Any, factor: Tensor, b: Tensor, *options: bool) -> Tensor:
-    if b.dim() == 1 or (b.dim() == factor.dim() - 1 and b.shape == factor.shape[:-1]):
-        return op(*broadcast_matrices(factor, b.unsqueeze(-1)), *options).squeeze(-1)
-    return op(*broadcast_matrices(factor, b), *options)
+    has_vectors = b.dim() == 1 or (b.dim() == factor.dim() - 1 and b.shape == factor.shape[:-1])
+    factors, sides = broadcast_matrices(factor, b.unsqueeze(-1) if has_vectors else b)
+    if factor.requires_grad and torch.is_grad_enabled() and factor.shape[:-2].numel() == 1 < sides.shape[:-2].numel():
+        # As one matrix, they spare the shared factor a gradient for each member of the batch.
+        rows = sides.movedim(-2, 0)
+        x = (
+            op(factor.reshape(factor.shape[-2:]), rows.flatten(1), *options)
+            .view(rows.shape)
+            .movedim(0, -2)
+            .contiguous()
+        )
+    else:
+        x = op(factors, sides, *options)
+    return x.squeeze(-1) if has_vectors else x
 
 
 def _diagonal(a: Tensor) -> Tensor:
@@ -72,6 +84,9 @@ def _solve_both_sides(factor: Tensor, a: Tensor, transposed: bool) -> Tensor:
 
 def _cholesky_gradient(call: Call, grad: Tensor) -> dict[str, Tensor | None]:
     factor = call.result[0]
+    if not is_differentiated_or_batched(grad):
+        of_a = _cholesky_backward_op(factor, grad)
+        return {"a": of_a, "shifts": _diagonal(of_a).sum(-1) if "shifts" in call.needs else None}
     # The lower triangle of this product takes only that of grad, but a NaN above it would spread.
     whole = _solve_both_sides(factor, _lower_half(exact_matmul(factor.mT, grad.tril())), True)
     return {"a": _lower_half(whole + whole.mT), "shifts": _diagonal(whole).sum(-1) if "shifts" in call.needs else None}
@@ -85,7 +100,19 @@ def _cholesky_tangent(call: Call, tangents: dict[str, Tensor]) -> Tensor:
     return exact_matmul(factor, _lower_half(_solve_both_sides(factor, half + half.mT, False)))
 
 
+def _suits_backward_op(call: Call, grad: Tensor) -> bool:
+    """It has no derivatives and no batching rule, and one warp adds up all the right-hand sides."""
+    return "l" in call.needs and not is_differentiated_or_batched(grad) and grad.shape[-1] <= 1024
+
+
+def _by_backward_op(call: Call, grad: Tensor, forward: bool, backward: bool) -> dict[str, Tensor | None]:
+    of_l, of_b = _solve_backward_op(call.l, call.result, grad, forward, backward)
+    return {"l": of_l, "b": of_b}
+
+
 def _triangular_gradient(call: Call, grad: Tensor) -> dict[str, Tensor | None]:
+    if _suits_backward_op(call, grad):
+        return _by_backward_op(call, grad, not call.transposed, call.transposed)
     of_b = triangular_solve_op(call.l, grad, not call.transposed)
     if "l" not in call.needs:
         return {"b": of_b}
@@ -106,14 +133,27 @@ def _through_product(factor: Tensor, of_product: Tensor) -> Tensor:
 
 
 def _solve_gradient(call: Call, grad: Tensor) -> dict[str, Tensor | None]:
+    if _suits_backward_op(call, grad):
+        return _by_backward_op(call, grad, True, True)
     of_b = cholesky_solve_op(call.l, grad)
     return {"l": _through_product(call.l, exact_matmul(of_b, call.result.mT)) if "l" in call.needs else None, "b": of_b}
 
 
-def _inverse_gradient(call: Call, grad: Tensor) -> dict[str, Tensor]:
+def _inverse_gradient(call: Call, grad: Tensor) -> dict[str, Tensor | None]:
+    if _suits_backward_op(call, grad):
+        return _by_backward_op(call, grad, True, True)  # it is the solution for the identity
     return {"l": _through_product(call.l, exact_matmul(exact_matmul(call.result, grad), call.result))}
 
 
+def _log_determinant_gradient(call: Call, grad: Tensor) -> dict[str, Tensor]:
+    if is_differentiated_or_batched(grad):
+        return {"l": torch.diag_embed(2 * grad.unsqueeze(-1) / _diagonal(call.l))}
+    return {"l": _log_determinant_backward_op(call.l, grad)}
+
+
+_cholesky_backward_op = register("cholesky_backward", empty=empty_like("l"))
+_solve_backward_op = register("solve_backward", empty=lambda call: (empty_like("l")(call), empty_like("x")(call)))
+_log_determinant_backward_op = register("log_determinant_backward", empty=empty_like("l"))
 cholesky_op = register(
     "cholesky",
     empty=lambda call: (call.a.new_empty(call.a.shape), call.a.new_empty(call.a.shape[:-2], dtype=torch.int32)),
@@ -154,7 +194,7 @@ cholesky_inverse_op = register(
 log_determinant_op = register(
     "cholesky_log_determinant",
     empty=lambda call: call.l.new_empty(call.l.shape[:-2]),
-    gradient=lambda call, grad: {"l": torch.diag_embed(2 * grad.unsqueeze(-1) / _diagonal(call.l))},
+    gradient=_log_determinant_gradient,
     plain=lambda call: 2 * _diagonal(call.l).log().sum(-1),
     batch=batched_in("l"),
     autocast=in_float32,

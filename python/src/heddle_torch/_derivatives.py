@@ -139,7 +139,7 @@ class Derivatives:
             items[place] = tensor
         results = saved[len(ctx.saved_places) :]
         call = self._call(names, items, results[0] if len(results) == 1 else results)
-        call.needs = ctx.needs
+        call.needs, call.grads = ctx.needs, grads
 
         with torch._C._DisableAutocast():
             found = self.gradient(call, some_grad) if self.gradient else None

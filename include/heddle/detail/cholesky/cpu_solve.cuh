@@ -24,18 +24,23 @@ void backward_on_host(const matrix<const Real>& l, Real* b) {
   }
 }
 
-template <index_t Order, class Real, class Tile>
-void run_solve(cpu_context& call, const solve_problem<Real>& problem, Tile /*tile*/) {
-  const index_t order = problem.l.first.rows;
+template <index_t Order, class Real, class Choice = absent>
+void run_solve(cpu_context& call, const solve_problem<Real>& problem, Choice /*choice*/ = {}) {
+  const index_t order = problem.x.length;
   const auto column = call.scratch<Real>(order);
-  for (index_t b = 0; call.ok() && b < problem.x.batch.size; ++b) {
-    for (index_t j = 0; j < problem.x.first.columns; ++j) {
-      for (index_t i = 0; i < order; ++i) column[i] = problem.right_side(problem.b[b], i, j);
+  for (index_t b = 0; call.ok() && b < problem.l.batch.size; ++b) {
+    for (index_t j = 0; j < problem.columns(); ++j) {
+      for (index_t i = 0; i < order; ++i) column[i] = problem.right_side(problem.b.line(b, j), i, j);
       if (problem.forward) forward_on_host(problem.l[b], column.get());
       if (problem.backward) backward_on_host(problem.l[b], column.get());
-      for (index_t i = 0; i < order; ++i) problem.store(problem.x[b], i, j, column[i]);
+      for (index_t i = 0; i < order; ++i) problem.store(problem.x.line(b, j), i, j, column[i]);
     }
   }
+}
+
+template <class Real>
+bool solves_on_chip(const cpu_context& /*call*/, index_t /*order*/) {
+  return false;
 }
 
 template <class Real>

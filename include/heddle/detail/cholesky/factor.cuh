@@ -5,6 +5,7 @@
 #include <heddle/core/gpu_context.cuh>
 #include <heddle/core/options.cuh>
 #include <heddle/detail/cholesky/problem.cuh>
+#include <heddle/detail/cholesky/tuning.cuh>
 #include <heddle/warp/cholesky.cuh>
 #include <heddle/warp/small_matrices.cuh>
 
@@ -64,7 +65,8 @@ static __global__ void __launch_bounds__(Threads, block_cholesky_blocks(Threads 
 
 /// For matrices that fit the tile.
 template <class Real, int N, int Threads>
-static void launch_cholesky(gpu_context& call, const cholesky_problem<Real>& problem, tile<N, Threads> /*tile*/) {
+static void launch_register_factor(gpu_context& call, const cholesky_problem<Real>& problem,
+                                   tile<N, Threads> /*tile*/) {
   const index_t count = problem.a.batch.size;
   if constexpr (Threads <= warp_size) {
     constexpr int threads = small_cholesky_threads;
@@ -75,6 +77,28 @@ static void launch_cholesky(gpu_context& call, const cholesky_problem<Real>& pro
   } else {
     call.launch(block_cholesky_kernel<Real, N, Threads>, {count, Threads}, problem);
   }
+}
+
+/// A block factors a matrix in its shared memory.
+template <class Real>
+static __global__ void __launch_bounds__(most_factor_warps* warp_size, sizeof(Real) == 4 ? min_blocks_per_sm(2) : 1)
+    tiled_cholesky_kernel(index_t first_job, const __grid_constant__ cholesky_problem<Real> problem) {
+  using piece = block::tiled_cholesky<Real>;
+  const index_t b = first_job + blockIdx.x;
+  const piece matrix(block::dynamic_storage<typename piece::storage>(), static_cast<int>(problem.a.first.rows));
+  matrix.load_lower(problem.a[b]);
+  const int info = matrix.factor(problem.shift(b));
+  matrix.store(problem.l[b], info);
+  if (thread_id() == 0) problem.set_info(b, info);
+}
+
+template <class Real>
+static void launch_tiled_factor(gpu_context& call, const cholesky_problem<Real>& problem) {
+  const auto order = static_cast<int>(problem.a.first.rows);
+  call.launch_jobs(tiled_cholesky_kernel<Real>,
+                   {problem.a.batch.size, tiled_factor_warps<Real>(order) * warp_size,
+                    block::tiled_cholesky<Real>::storage_bytes(order)},
+                   problem);
 }
 
 }  // namespace heddle::detail

@@ -22,26 +22,40 @@ struct cholesky_problem {
   }
 };
 
-/// x = L^-1 b if `forward`, and then L^-T times that if `backward`.
+/// x = L^-1 b if `forward`, and then L^-T times that if `backward`. b and x are [factors, order, right-hand sides].
 template <class Real>
 struct solve_problem {
   matrix_set<const Real> l;
-  matrix_set<const Real> b;  ///< null for the identity
-  matrix_set<Real> x;
+  line_set<const Real> b;  ///< null for the identity
+  line_set<Real> x;
   bool forward, backward;
 
-  static HEDDLE_HOST_DEVICE Real right_side(const matrix<const Real>& b, index_t i, index_t j) {
-    if (b.data != nullptr) return b(i, j);
-    return i == j ? 1 : 0;
-  }
+  [[nodiscard]] HEDDLE_HOST_DEVICE index_t columns() const { return x.inner.size; }
+  [[nodiscard]] HEDDLE_HOST_DEVICE bool has_identity() const { return b.data == nullptr; }
+  [[nodiscard]] HEDDLE_HOST_DEVICE bool is_inverse() const { return has_identity() && forward && backward; }
 
-  [[nodiscard]] HEDDLE_HOST_DEVICE bool is_inverse() const { return b.first.data == nullptr && forward && backward; }
+  /// Entry i of `column`, which is right-hand side j.
+  [[nodiscard]] HEDDLE_HOST_DEVICE Real right_side(const strided<const Real>& column, index_t i, index_t j) const {
+    return has_identity() ? static_cast<Real>(i == j) : column[i];
+  }
 
   /// An inverse takes its upper triangle from its lower, so that it is exactly symmetric.
-  HEDDLE_HOST_DEVICE void store(const matrix<Real>& to, index_t i, index_t j, Real value) const {
-    if (!is_inverse() || i >= j) to(i, j) = value;
-    if (is_inverse() && i > j) to(j, i) = value;
+  HEDDLE_HOST_DEVICE void store(const strided<Real>& column, index_t i, index_t j, Real value) const {
+    if (!is_inverse() || i >= j) column[i] = value;
+    if (is_inverse() && i > j) column.data[j * column.stride + (i - j) * x.inner.stride[0]] = value;
   }
 };
+
+template <class T>
+line_set<T> columns_of(const matrix_set<T>& all) {
+  line_set<T> columns{all.first.data, all.batch, all.first.rows, all.first.row_stride, {}};
+  columns.inner.append(all.first.columns, all.first.column_stride);
+  return columns;
+}
+
+template <class Real>
+solve_problem<Real> solve_in_place(const matrix_set<const Real>& l, const matrix_set<Real>& x, bool is_transposed) {
+  return {l, columns_of(x.as_const()), columns_of(x), !is_transposed, is_transposed};
+}
 
 }  // namespace heddle::detail

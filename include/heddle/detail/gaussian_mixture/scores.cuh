@@ -5,41 +5,23 @@
 
 namespace heddle::detail {
 
-template <class Real>
-struct score_problem {
-  matrix<const Real> points;
-  mixture_density<Real> density;
-  strided<Real> y;
-  matrix<Real> shares;  ///< null unless wanted
-  strided<int> labels;  ///< likewise
-
-  /// A point past the last repeats it.
-  [[nodiscard]] HEDDLE_HOST_DEVICE index_t offset_of(index_t point) const {
-    return smaller(point, points.rows - 1) * points.row_stride;
-  }
-
-  /// Padded coordinate j of the point at that offset.
-  [[nodiscard]] HEDDLE_HOST_DEVICE Real coordinate(index_t offset, int j) const {
-    const index_t at = offset + (j - density.padding) * points.column_stride;
-    return j >= density.padding ? points.data[at] : Real{0};
-  }
-};
-
 /// What some of the components say of a point.
 template <class Real>
 struct point_score {
   thread::logsumexp_state<Real> state;
   int label = -1;
 
-  /// Comes before the state gets the joints of components first, first + step and so on.
+  /// The label once the state has the log-joints of the components from `first` on, which it has not yet.
   template <int N>
-  HEDDLE_HOST_DEVICE void relabel(const Real (&joints)[N], int first, int step) {
+  [[nodiscard]] HEDDLE_HOST_DEVICE int label_with(const Real (&joints)[N], int first) const {
+    int result = label;
     Real best = state.max;
     HEDDLE_UNROLL
     for (int i = 0; i < N; ++i) {
-      if (joints[i] > best) label = first + i * step;
+      if (joints[i] > best) result = first + i;
       best = std::fmax(best, joints[i]);
     }
+    return result;
   }
 
   HEDDLE_HOST_DEVICE void merge(const point_score& other) {
@@ -48,65 +30,78 @@ struct point_score {
   }
 };
 
-/// One thread's work on Count points, a warp's width apart, and on every Splits-th component from `split` on.
-template <class Real, int Count, int Splits = 1>
-struct mixture_scores {
-  index_t first_point;
-  int split = 0;
-  point_score<Real> of[Count] = {};
+/// Turns a point's log-joints into its responsibilities times its weight. With no weight they are 0, whatever it holds.
+template <class Real>
+struct share_rule {
+  decltype(thread::logsumexp_state<Real>{}.normalizer()) softmax;
+  Real weight;
 
-  [[nodiscard]] HEDDLE_HOST_DEVICE index_t point(int p) const { return first_point + p * warp_size; }
+  HEDDLE_HOST_DEVICE Real operator()(Real joint) const { return weight != 0 ? softmax(joint) * weight : Real{0}; }
+};
 
-  /// The shares hold the log-joints until finish().
-  template <int Band, class Points>
-  HEDDLE_HOST_DEVICE void accumulate(const score_problem<Real>& problem, const Points& points) {
-    // Where a density is cheap, several components share the cost of rescaling a sum.
-    constexpr int batch = Points::is_one_band ? 16 / Band : 1;
-    const int components = static_cast<int>(problem.density.components);
-    for (int first = split; first < components; first += batch * Splits) {
-      Real joints[Count][batch];
-      HEDDLE_UNROLL
-      for (int i = 0; i < batch; ++i) {
-        const int k = first + i * Splits;
-        Real own[Count];
-        problem.density.template log_joints<Band>(smaller(k, components - 1), points, own);
-        const bool is_out = k >= components || problem.density.constants[k] == -infinity<Real>;
-        HEDDLE_UNROLL
-        for (int p = 0; p < Count; ++p) joints[p][i] = is_out ? -infinity<Real> : own[p];
-      }
-      if (problem.shares.data != nullptr) store_joints(problem.shares, first, joints);
-      if (problem.labels.data != nullptr) {
-        HEDDLE_UNROLL
-        for (int p = 0; p < Count; ++p) of[p].relabel(joints[p], first, Splits);
-      }
-      HEDDLE_UNROLL
-      for (int p = 0; p < Count; ++p) of[p].state.push(joints[p]);
-    }
+/// What the points count for, where their shares go on to be summed.
+template <class Real>
+struct point_weights {
+  strided<const Real> given;  ///< null for ones
+  bool are_checked = false;   ///< whether a point that cannot be fitted is bad data
+  fault_sink faults = {};
+  index_t first = 0;     ///< the place of the problem's points among all
+  Real* used = nullptr;  ///< an output, or null
+};
+
+template <class Real>
+struct score_problem {
+  matrix<const Real> points;
+  mixture_density<Real> density;
+  strided<Real> y;
+  matrix<Real> shares;  ///< null unless wanted
+  strided<int> labels;  ///< likewise
+  point_weights<Real> weights = {};
+
+  /// If the components are split among blocks, a first launch writes [splits, points] of these and a second reads them.
+  point_score<Real>* parts = nullptr;
+  int splits = 1;
+  bool reads_parts = false;
+
+  /// A point past the last repeats it, and padding is 0.
+  [[nodiscard]] HEDDLE_HOST_DEVICE Real coordinate(index_t point, int j) const {
+    return j < points.columns ? points(smaller(point, points.rows - 1), j) : Real{0};
   }
 
-  /// Writes the outputs, once `of` has heard from all the components.
-  HEDDLE_HOST_DEVICE void finish(const score_problem<Real>& problem) const {
-    HEDDLE_UNROLL
-    for (int p = 0; p < Count; ++p) {
-      if (point(p) >= problem.points.rows) break;
-      if (split == 0) problem.y[point(p)] = of[p].state.value();
-      if (split == 0 && problem.labels.data != nullptr) problem.labels[point(p)] = of[p].label;
-      for (int k = split; problem.shares.data != nullptr && k < problem.density.components; k += Splits) {
-        Real& share = problem.shares(point(p), k);
-        share = of[p].state.softmax(share);
-      }
-    }
+  [[nodiscard]] HEDDLE_DEVICE point_score<Real> merged_parts(index_t point) const {
+    point_score<Real> all;
+#pragma unroll 4
+    for (int split = 0; split < splits && point < points.rows; ++split) all.merge(parts[split * points.rows + point]);
+    return all;
   }
 
- private:
-  template <int N>
-  HEDDLE_HOST_DEVICE void store_joints(const matrix<Real>& shares, int first, const Real (&joints)[Count][N]) const {
-    HEDDLE_UNROLL
-    for (int at = 0; at < Count * N; ++at) {
-      const int k = first + at % N * Splits;
-      if (point(at / N) < shares.rows && k < shares.columns) shares(point(at / N), k) = joints[at / N][at % N];
+  /// For a score from all the components. One caller for each point `writes` its outputs.
+  [[nodiscard]] HEDDLE_HOST_DEVICE share_rule<Real> finish(index_t point, const point_score<Real>& score,
+                                                           bool writes) const {
+    if (point >= points.rows) return {};
+    const Real likelihood = score.state.value();
+    Real weight = weights.given.data != nullptr ? weights.given[weights.first + point] : Real{1};
+    if (weights.are_checked && weight != 0 && !(weight > 0 && std::isfinite(weight) && std::isfinite(likelihood))) {
+      weights.faults.report(fault::point, weights.first + point);
+      weight = 0;
     }
+    if (writes) y[point] = likelihood;
+    if (writes && labels.data != nullptr) labels[point] = score.label;
+    if (writes && weights.used != nullptr) weights.used[point] = weight;
+    return {score.state.normalizer(), weight};
   }
+};
+
+/// Some points that have been scored, and each component's share of each, times the point's weight.
+template <class Real>
+struct scored_run {
+  matrix<const Real> points;
+  mixture_density<Real> density;
+  index_t first;  ///< their place among all the points
+  index_t pitch;
+  Real* likelihoods;
+  Real* weights;  ///< a point whose weight is 0 may hold anything
+  Real* shares;   ///< [components, pitch]
 };
 
 }  // namespace heddle::detail

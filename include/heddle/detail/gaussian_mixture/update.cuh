@@ -12,21 +12,21 @@
 
 namespace heddle::detail {
 
-template <class Real>
+template <class Real, class Layout>
 struct update_problem {
   static constexpr double epsilon = std::numeric_limits<Real>::epsilon();
   static constexpr double largest = std::numeric_limits<Real>::max();
   static constexpr double negligible_weight = 0x1p-60;
 
   strided<const double> statistics;
-  folded_mixture<Real> mixture;
+  folded_mixture<Real, Layout> mixture;
   double regularization;
-  matrix_set<double> candidates;  ///< [components * 2, dimensions, dimensions]
+  matrix_set<double> candidates;  ///< [components * 2, dimensions, dimensions], or one column if they are diagonal
   int* info;                      ///< of their factorisation
   fault_sink faults;
 
   [[nodiscard]] HEDDLE_HOST_DEVICE double mass(index_t k) const { return statistics[mixture.layout().mass(k)]; }
-  [[nodiscard]] HEDDLE_HOST_DEVICE double total() const { return statistics[mixture_layout::total_weight]; }
+  [[nodiscard]] HEDDLE_HOST_DEVICE double total() const { return statistics[Layout::total_weight]; }
 
   /// From the old mean to the new.
   [[nodiscard]] HEDDLE_HOST_DEVICE double shift(index_t k, index_t i) const {
@@ -34,26 +34,41 @@ struct update_problem {
   }
 };
 
-/// Step (candidate, i, j): an entry of a covariance. One whose factor would overflow is made to fail.
-template <class Real>
-struct propose_covariance : update_problem<Real> {
-  HEDDLE_HOST_DEVICE void operator()(index_t at) const {
-    const index_t dimensions = this->mixture.means.columns;
-    const index_t candidate = at / dimensions / dimensions;
+/// Visits (candidate, i, j): an entry of a covariance. One whose factor would overflow is made to fail.
+template <class Real, class Layout>
+struct propose_covariance : update_problem<Real, Layout> {
+  HEDDLE_HOST_DEVICE void operator()(index_t candidate, index_t i, index_t column) const {
     const index_t k = candidate / 2;
-    const index_t i = at / dimensions % dimensions;
-    const index_t j = at % dimensions;
-    const double second = this->statistics[this->mixture.layout().second_moment(k, i, j)] / this->mass(k);
-    const double rounding = candidate % 2 == 0 ? 0 : 16 * static_cast<double>(dimensions) * this->epsilon * second;
+    const index_t j = is_diagonal<Layout> ? i : column;
+    const double second = this->statistics[second_moment_at(this->mixture.layout(), k, i, j)] / this->mass(k);
+    const auto terms = static_cast<double>(this->candidates.first.columns);
+    const double rounding = candidate % 2 == 0 ? 0 : 16 * terms * this->epsilon * second;
     const double entry =
         second - this->shift(k, i) * this->shift(k, j) + (i == j ? this->regularization + rounding : 0);
-    this->candidates[candidate](i, j) = std::sqrt(std::fabs(second)) < this->largest ? entry : not_a_number<double>;
+    this->candidates[candidate](i, column) =
+        std::sqrt(std::fabs(second)) < this->largest ? entry : not_a_number<double>;
+  }
+};
+
+/// Step candidate: the factorisation of a diagonal covariance.
+struct take_roots {
+  matrix_set<double> candidates;
+  int* info;
+
+  HEDDLE_HOST_DEVICE void operator()(index_t candidate) const {
+    const matrix<double> variances = candidates[candidate];
+    bool fails = false;
+    for (index_t i = 0; i < variances.rows; ++i) {
+      fails = fails || !(variances(i, 0) > 0);
+      variances(i, 0) = std::sqrt(variances(i, 0));
+    }
+    info[candidate] = int{fails};
   }
 };
 
 /// Step (k, i), for i up to and including the dimensions: a row of a factor with its mean's entry, or the weight.
-template <class Real>
-struct adopt_parameters : update_problem<Real> {
+template <class Real, class Layout>
+struct adopt_parameters : update_problem<Real, Layout> {
   HEDDLE_HOST_DEVICE void operator()(index_t at) const {
     const auto& [weights, means, factors] = this->mixture;
     const index_t k = at / (means.columns + 1);
@@ -68,7 +83,7 @@ struct adopt_parameters : update_problem<Real> {
       weights[k] = static_cast<Real>(weight);
     } else if (!is_empty) {
       means(k, i) = static_cast<Real>(means(k, i) + this->shift(k, i));
-      for (index_t j = 0; j < means.columns; ++j)
+      for (index_t j = 0; j < this->candidates.first.columns; ++j)
         factors[k](i, j) = static_cast<Real>(this->candidates[candidate](i, j));
     }
   }
