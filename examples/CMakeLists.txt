@@ -27,7 +27,7 @@ target_link_libraries(heddle_example_support PUBLIC heddle_reader_libraries
 # Optimising CLI11 and gemmi takes far longer than any run that it would shorten.
 set_source_files_properties(support/command_line.cpp support/structure.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-set(heddle_examples attention contact_map custom_kernel gaussian_mixture gcn gemm k_means triangle_update)
+set(heddle_examples attention contact_map custom_kernel gaussian_mixture gcn gemm k_means triangle_update vecchia)
 set(heddle_examples ${heddle_examples} PARENT_SCOPE)
 foreach(example IN LISTS heddle_examples)
   add_executable(${example} ${example}.cu)

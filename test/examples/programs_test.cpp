@@ -8,7 +8,7 @@ namespace example_test {
 
 TEST_CASE("every example explains itself and refuses unknown flags", "[flags]") {
   const std::string name = GENERATE("contact_map", "gcn", "gaussian_mixture", "triangle_update", "custom_kernel",
-                                    "attention", "gemm", "k_means");
+                                    "attention", "gemm", "k_means", "vecchia");
   const outcome help = run({name, "--help"});
   CHECK(help.status == 0);
   CHECK_THAT(help.output, ContainsSubstring("Usage") && ContainsSubstring("--cpu"));
