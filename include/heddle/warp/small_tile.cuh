@@ -103,7 +103,7 @@ class tiled_view {
       for_each_packet(top, left, part,
                       [&](int i, int j, T* place, int used) { thread::copy_some_async<wide>(&to(i, j), place, used); });
     } else {
-      for_each_entry<false>(top, left, part, [&](int i, int j, T* place, bool exists) {
+      for_each_entry(top, left, part, [&](int i, int j, T* place, bool exists) {
         thread::copy_some_async<1>(&to(i, j), place, int{exists});
       });
     }
@@ -117,7 +117,7 @@ class tiled_view {
         if (used > 0) run.store(place);
       });
     } else {
-      for_each_entry<true>(top, left, triangle::both, [&](int i, int j, T* place, bool exists) {
+      for_each_entry(top, left, triangle::both, [&](int i, int j, T* place, bool exists) {
         const real entry = from(i, j);
         if (exists) *place = entry;
       });
@@ -134,7 +134,7 @@ class tiled_view {
         if (used > 0) run.store(place);
       });
     } else {
-      for_each_line_entry<true>(top, left, triangle::both, [&](int /*line*/, int /*j*/, T* place, bool exists) {
+      for_each_line_entry(top, left, triangle::both, [&](int /*line*/, int /*j*/, T* place, bool exists) {
         if (exists) *place = value;
       });
     }
@@ -161,9 +161,8 @@ class tiled_view {
     }
   }
 
-  /// Calls visit(line, position in it, place, whether it counts), with a lane for each position. A write may leave
-  /// out lines past the view's end.
-  template <bool IsWrite, class Visit>
+  /// Calls visit(line, position in it, place, whether it counts), with a lane for each position.
+  template <class Visit>
   HEDDLE_DEVICE void for_each_line_entry(int top, int left, triangle part, const Visit& visit) const {
     constexpr int at_once = Lanes / side;
     const int first_line = is_transposed_ ? left : top;
@@ -177,18 +176,17 @@ class tiled_view {
     std::uint64_t place = address_of(first_line + own_line, position);
 #pragma unroll
     for (int done = 0; done < side; done += at_once, place += at_once * pitch_) {
-      if (IsWrite && done == side / 4 && first_line + done >= lines_) break;
       visit(done | own_line, j, detail::from_global_address<T>(place), (counts >> done & 1) != 0);
     }
   }
 
-  template <bool IsWrite, class Visit>
+  template <class Visit>
   HEDDLE_DEVICE void for_each_entry(int top, int left, triangle part, const Visit& visit) const {
     if (is_transposed_) {
-      for_each_line_entry<IsWrite>(top, left, part,
-                                   [&](int line, int at, T* place, bool exists) { visit(at, line, place, exists); });
+      for_each_line_entry(top, left, part,
+                          [&](int line, int at, T* place, bool exists) { visit(at, line, place, exists); });
     } else {
-      for_each_line_entry<IsWrite>(top, left, part, visit);
+      for_each_line_entry(top, left, part, visit);
     }
   }
 
