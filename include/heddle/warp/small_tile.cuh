@@ -94,7 +94,8 @@ class tiled_view {
     length_ = static_cast<int>(lines.columns);
     pitch_ = detail::opaque(lines.row_stride * sizeof(T));
     step_ = detail::opaque(lines.column_stride * sizeof(T));
-    has_packets_ = !is_transposed_ && step_ == sizeof(T) && (pitch_ | address_) % packet_bytes == 0;
+    has_packets_ =
+        !is_transposed_ && step_ == sizeof(T) && length_ % wide == 0 && (pitch_ | address_) % packet_bytes == 0;
   }
 
   /// Starts to copy a tile, with zeros for the places outside the view or the part.
@@ -111,7 +112,7 @@ class tiled_view {
 
   /// Writes the places of a tile that lie inside the view.
   HEDDLE_DEVICE void store(const tile& from, int top, int left) const {
-    if (has_packets_ && length_ % wide == 0) {
+    if (has_packets_) {
       for_each_packet(top, left, triangle::both, [&](int i, int j, T* place, int used) {
         const auto run = thread::packet<real>::load(&from(i, j));
         if (used > 0) run.store(place);
@@ -126,7 +127,7 @@ class tiled_view {
 
   /// The same for a tile that holds one value.
   HEDDLE_DEVICE void fill(real value, int top, int left) const {
-    if (has_packets_ && length_ % wide == 0) {
+    if (has_packets_) {
       thread::packet<real> run;
 #pragma unroll
       for (int k = 0; k < wide; ++k) run.set(k, value);
@@ -151,7 +152,7 @@ class tiled_view {
     constexpr int at_once = Lanes * wide / side;
     const int first = detail::lane_id() % Lanes / (side / wide);
     const int j = detail::lane_id() % (side / wide) * wide;
-    const int inside = detail::larger(detail::smaller(length_ - left - j, wide), 0);
+    const int inside = left + j < length_ ? wide : 0;
     std::uint64_t place = address_of(top + first, left + j);
 #pragma unroll
     for (int done = 0; done < side; done += at_once, place += at_once * pitch_) {

@@ -120,7 +120,7 @@ static void sum_runs(gpu_context& call, run_sum_level<Sum, Y> level) {
   while (level.count > terms_of_warp) {
     const index_t warps = ceil_div<index_t>(level.count, terms_of_warp);
     call.launch(run_sum_kernel<Sum, Y>,
-                dependent(call, {ceil_div(warps, run_sum_threads / warp_size), run_sum_threads}), level);
+                dependent(call, {ceil_div<index_t>(warps, run_sum_threads / warp_size), run_sum_threads}), level);
     level.count = 2 * warps;
     level.keys = std::exchange(level.carried_keys, level.carried_keys + level.count);
     level.values = std::exchange(level.carried_values, level.carried_values + level.count);

@@ -49,7 +49,7 @@ inline std::optional<table_plan> plan_tables(index_t outer, index_t length, inde
   // A whole warp's width of lines needs no merging, and a quarter of that still reads whole sectors.
   index_t width = smaller<index_t>(inner, warp_size);
   while (width * targets > most_slots || (width > 8 && width * targets * bytes > 4 * bytes_for_warp)) {
-    width = ceil_div(width, 2);
+    width = ceil_div<index_t>(width, 2);
   }
   const index_t inner_tiles = ceil_div(inner, width);
   const index_t spread = outer * inner_tiles / (4 * device.multiprocessors);

@@ -176,7 +176,8 @@ static bool try_scatter_tables(gpu_context& call, const scatter_problem<T, Y, In
   call.launch_jobs(scatter_table_kernel<T, Y, Index>,
                    dependent(call, {jobs, plan.warps * warp_size, plan.slots * sizeof(real)}), *scatter);
   if (!parts) return true;
-  const row_teams<table_join_threads> teams(static_cast<int>(smaller<index_t>(ceil_div(plan.chunks, 16), 64)), true);
+  const row_teams<table_join_threads> teams(static_cast<int>(smaller<index_t>(ceil_div<index_t>(plan.chunks, 16), 64)),
+                                            true);
   call.launch_jobs(join_tables_kernel<T, Y, Index>,
                    dependent(call, {ceil_div<index_t>(plan.tiles * plan.slots, teams.rows()), table_join_threads}),
                    *scatter, teams, divisor(plan.slots));
