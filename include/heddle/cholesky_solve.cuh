@@ -4,6 +4,9 @@
 #include <heddle/detail/cholesky/arguments.cuh>
 #include <heddle/detail/cholesky/launch.cuh>
 #include <heddle/functors/factor_problems.cuh>
+// Programs may count on getting these through this header.
+#include <heddle/block/solve.cuh>
+#include <heddle/functors/metric.cuh>
 
 // What follows a factorisation. `l` is [..., n, n] of float or double, and only its lower triangle is read. The NaN of
 // a failed factor reaches its own results alone. None of these takes scratch on the GPU. The solves and the inverse
