@@ -55,7 +55,7 @@ static detail::result_t<Options...> mixture_log_likelihood(const Executor& on, c
 /// gets zeros, and so do the factors above their diagonals.
 ///
 /// Options: `responsibility_gradients{dr}`, `std::nothrow`. Scratch: as for mixture_statistics, with one more array of
-/// them, and a second padded copy of full factors for dpoints.
+/// them, and three more padded copies of full factors.
 template <class Executor, class Points, class Weights, class Means, class Factors, class Dy, class Dpoints,
           class Dmixture, class... Options>
 static detail::result_t<Options...> mixture_log_likelihood_backward(

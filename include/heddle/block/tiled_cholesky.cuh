@@ -20,6 +20,7 @@ template <class Real, int MaxOrder = 512>
 class tiled_cholesky {
   using tile = warp::small_tile<Real>;
   static constexpr int side = tile::side;
+  static constexpr int sector_bytes = 32;
   static_assert(MaxOrder <= 512, "heddle::block::tiled_cholesky: MaxOrder must be at most 512");
 
   static HEDDLE_HOST_DEVICE constexpr int tiles_before(int row) { return row * (row + 1) / 2; }
@@ -80,19 +81,12 @@ class tiled_cholesky {
   /// Writes the lower triangle, with zeros above, to a view of rank 2, or NaN everywhere unless `info` is 0.
   template <class View>
   HEDDLE_DEVICE void store(const View& matrix, int info = 0) const {
-    const warp::tiled_view<Real> to(matrix);
-#pragma unroll 1
-    for (int i = 0, j = own_warp();; j += warps()) {
-      while (i < across_ && j >= across_) {
-        j -= across_;
-        ++i;
-      }
-      if (i >= across_) break;
-      if (j <= i && info == 0) {
-        to.store(at(i, j), i * side, j * side);
-      } else {
-        to.fill(info == 0 ? Real{0} : detail::not_a_number<Real>, i * side, j * side);
-      }
+    const detail::matrix<Real> to = detail::as_matrix(matrix);
+    const bool is_dense = to.row_stride * to.column_stride == order_ && to.row_stride + to.column_stride == order_ + 1;
+    if (is_dense && info == 0 && order_ * sizeof(Real) % sector_bytes != 0) {
+      to.column_stride == 1 ? store_dense<false>(to.data) : store_dense<true>(to.data);
+    } else {
+      store_tiles(warp::tiled_view<Real>(matrix), info);
     }
     __syncthreads();
   }
@@ -125,6 +119,45 @@ class tiled_cholesky {
       while (j > i) j -= ++i;
       if (i >= across_) break;
       visit(i, j);
+    }
+  }
+
+  HEDDLE_DEVICE void store_tiles(const warp::tiled_view<Real>& to, int info) const {
+#pragma unroll 1
+    for (int i = 0, j = own_warp();; j += warps()) {
+      while (i < across_ && j >= across_) {
+        j -= across_;
+        ++i;
+      }
+      if (i >= across_) break;
+      if (j <= i && info == 0) {
+        to.store(at(i, j), i * side, j * side);
+      } else {
+        to.fill(info == 0 ? Real{0} : detail::not_a_number<Real>, i * side, j * side);
+      }
+    }
+  }
+
+  /// Writes in the order of memory, so that each store fills whole sectors even if the lines do not.
+  template <bool IsColumnMajor>
+  HEDDLE_DEVICE void store_dense(Real* to) const {
+    const int threads = static_cast<int>(blockDim.x);
+    int first = detail::thread_id() - static_cast<int>(detail::global_address(to) % sector_bytes / sizeof(Real));
+    if (first < 0) first += threads;
+    const unsigned lines_in_step = threads / order_;
+    const unsigned rest_of_step = threads % order_;
+    unsigned line = first / order_;
+    unsigned position = first % order_;
+    const auto advance = [&] {
+      position += rest_of_step;
+      line += lines_in_step + (position >= order_);
+      position = detail::smaller(position, position - order_);
+    };
+#pragma unroll 4
+    for (int place = first; place < order_ * order_; place += threads, advance()) {
+      const unsigned i = IsColumnMajor ? position : line;
+      const unsigned j = IsColumnMajor ? line : position;
+      to[place] = j <= i ? tiles_[(i / side) * (i / side + 1) / 2 + j / side](i % side, j % side) : Real{0};
     }
   }
 

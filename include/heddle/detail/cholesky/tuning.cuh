@@ -16,6 +16,9 @@ inline constexpr int largest_shared_thread_order = 20;
 /// With up to this many right-hand sides for each factor, each vector is spread over lanes.
 inline constexpr int most_striped_columns = 3;
 
+/// Such a solve takes up to so many rows past a multiple of 16 one by one.
+inline constexpr int most_border_rows = 3;
+
 /// The order to which a matrix is padded in registers, or 0 if it is factored in shared memory.
 constexpr int register_factor_order(index_t order) {
   if (order <= 4) return 4;

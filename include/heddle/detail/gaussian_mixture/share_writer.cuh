@@ -1,5 +1,6 @@
 #pragma once
 
+#include <heddle/arch/registers.cuh>
 #include <heddle/core/gpu_context.cuh>
 #include <heddle/detail/common/dependent_launch.cuh>
 #include <heddle/detail/gaussian_mixture/scores.cuh>
@@ -24,14 +25,18 @@ struct component_range {
 HEDDLE_DEVICE int component_lane_bits(int count) { return 32 - __clz(smaller(count, warp_size) - 1); }
 
 /// Writes a warp's values for Points points and a range of components, which arrive a component at a time. Unless the
-/// points lie side by side, they wait in shared memory until there is a run of them for each point.
+/// points lie side by side, they wait in a ring in shared memory until there is a run of them for each point. A run
+/// ends where a sector does, since a store to part of one costs as much as several to a whole one.
 template <class Real, int Points>
 class share_writer {
-  static constexpr int run = 64 / sizeof(Real);
+  static constexpr int sector = 32 / sizeof(Real);
+  static constexpr int run = 2 * sector;
+  static constexpr int ring = run + sector;
+  static constexpr int own_points = Points / warp_size;
 
  public:
   struct storage {
-    Real values[Points][run + 1];
+    Real values[Points][ring + 1];
   };
 
   HEDDLE_DEVICE share_writer(storage& shared, const matrix<Real>& shares, index_t first_point, component_range range)
@@ -40,34 +45,63 @@ class share_writer {
   /// All 32 lanes call, for the Batch components from k on, of which those past the range are dropped. Lane l has
   /// points l, l + 32 and so on.
   template <int Batch>
-  HEDDLE_DEVICE void write(int k, const Real (&values)[Points / warp_size][Batch]) const {
-    const int waiting = (k - range_.begin) % run;
+  HEDDLE_DEVICE void write(int k, const Real (&values)[own_points][Batch]) const {
+    if (to_.row_stride == 1) return write_directly(k, values);
+    const int done = k - range_.begin;
+    Real* const waiting = &shared_.values[lane_id()][done % ring];
 #pragma unroll
-    for (int at = 0; at < Points / warp_size * Batch; ++at) {
-      const int point = at / Batch * warp_size + lane_id();
-      const int i = at % Batch;
-      if (to_.row_stride != 1) {
-        shared_.values[point][waiting + i] = values[at / Batch][i];
-      } else if (point < to_.rows && k + i < range_.end) {
-        to_.data[point + (k + i) * to_.column_stride] = values[at / Batch][i];
-      }
+    for (int at = 0; at < own_points * Batch; ++at) {
+      waiting[at / Batch * warp_size * (ring + 1) + at % Batch] = values[at / Batch][at % Batch];
     }
-    if (to_.row_stride == 1 || (waiting + Batch < run && k + Batch < range_.end)) return;
+    const bool is_last = k + Batch >= range_.end;
+    if ((done + Batch) % run != 0 && !is_last) return;
     __syncwarp();
-    const int count = smaller(range_.end - k + waiting, run);
-    const int bits = component_lane_bits(count);
-    const int i = lane_id() & ((1 << bits) - 1);
-    const int points = i < count ? count_before(to_.rows, 0, Points) : 0;
-    Real* place = &to_(lane_id() >> bits, k - waiting + i);
-#pragma unroll 4
-    for (int point = lane_id() >> bits; point < points; point += warp_size >> bits) {
-      *place = shared_.values[point][i];
-      place += (warp_size >> bits) * to_.row_stride;
+    const bool is_ragged = to_.column_stride == 1 && range_.end - range_.begin > run &&
+                           (global_address(&to_(0, range_.begin)) / sizeof(Real) | to_.row_stride) % sector != 0;
+    const int end = is_last ? range_.end - range_.begin + (is_ragged ? sector - 1 : 0) : done + Batch;
+#pragma unroll 1
+    for (int first = done - done % run; first < end; first += run) {
+      is_ragged ? write_run<true>(first, smaller(end - first, run))
+                : write_run<false>(first, smaller(end - first, run));
     }
     __syncwarp();
   }
 
  private:
+  template <int Batch>
+  HEDDLE_DEVICE void write_directly(int k, const Real (&values)[own_points][Batch]) const {
+    const int points = count_before(to_.rows, 0, Points) - lane_id();
+    Real* place = to_.data + lane_id() + k * to_.column_stride;
+#pragma unroll
+    for (int i = 0; i < Batch; ++i, place += to_.column_stride) {
+      Real* const column = from_global_address<Real>(opaque(global_address(place)));
+#pragma unroll
+      for (int p = 0; p < own_points; ++p) {
+        if (p * warp_size < points && (i == 0 || k + i < range_.end)) column[p * warp_size] = values[p][i];
+      }
+    }
+  }
+
+  /// Writes `count` values of each point from the range's `first` on, or if IsRagged from where that one's sector
+  /// starts.
+  template <bool IsRagged>
+  HEDDLE_DEVICE void write_run(int first, int count) const {
+    const int bits = component_lane_bits(count);
+    const int i = lane_id() & ((1 << bits) - 1);
+    const int points = i < count ? count_before(to_.rows, 0, Points) : 0;
+    const int own_slot = (first + i) % ring;
+    Real* place = &to_(lane_id() >> bits, range_.begin + first + i);
+#pragma unroll 4
+    for (int point = lane_id() >> bits; point < points; point += warp_size >> bits) {
+      const int lag =
+          IsRagged ? static_cast<int>((static_cast<unsigned>(global_address(place)) / sizeof(Real) - i) % sector) : 0;
+      if (!IsRagged || static_cast<unsigned>(first + i - lag) < static_cast<unsigned>(range_.end - range_.begin)) {
+        place[-lag] = shared_.values[point][own_slot - lag + (own_slot < lag ? ring : 0)];
+      }
+      place += (warp_size >> bits) * to_.row_stride;
+    }
+  }
+
   storage& shared_;
   matrix<Real> to_;
   component_range range_;

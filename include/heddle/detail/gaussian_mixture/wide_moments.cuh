@@ -8,7 +8,9 @@
 #include <heddle/warp/small_product.cuh>
 
 // The second moments of full covariances on the tensor cores. A block takes a slice of the points and a tile of the
-// lower triangle, and each of its warps a component. With u the centred points, the tile is (share * u)^T u.
+// upper triangle, and each of its warps a component. With u the centred points, the tile is (share * u)^T u. So the
+// last tiles are ragged in their columns, which a product takes 8 at a time, and not in their rows, which it takes
+// by 16.
 
 namespace heddle::detail {
 
@@ -32,18 +34,19 @@ struct moment_chunk {
     constexpr int lanes = mixture_threads / size;  // for a point
     const int p = thread_id() / lanes;
     const bool counts = first + p < end && run.weights[first + p] != 0;
-    const auto copy = [&](int from, int to, int count) {
+    const auto copy = [&](int from, int to) {
+      const int count = count_before(run.points.columns, from, moment_tile);
       const int lane = thread_id() % lanes;
       const int used = counts ? count - lane : 0;
       const Real* source = &run.points(first + p, from + lane);
 #pragma unroll
       for (int done = 0; done < moment_tile; done += lanes, source += lanes * run.points.column_stride) {
-        if (done == moment_tile / 2 && count <= done) break;
+        if ((done == 8 || done == 16) && count <= done) break;
         thread::copy_some_async<1>(&points[p][to + lane + done], source, int{done < used});
       }
     };
-    copy(top, 0, count_before(run.points.columns, top, moment_tile));
-    if (left < top) copy(left, moment_tile, moment_tile);
+    copy(top, 0);
+    if (left > top) copy(left, moment_tile);
 #pragma unroll
     for (int at = 0; at < size; at += warp_size) {
       thread::copy_some_async<1>(&shares[thread_id() / warp_size][at + lane_id()],
@@ -53,11 +56,10 @@ struct moment_chunk {
   }
 };
 
-/// A warp's sums for Halves * 16 rows of a tile, which may lie on the diagonal.
-template <class Real, int Halves, bool IsDiagonal>
+/// A warp's sums for Halves * 16 rows and Blocks * 8 columns of a tile, on the diagonal or above it.
+template <class Real, int Halves, int Blocks, bool IsDiagonal>
 class tile_moments {
   using fragment = warp::fragment<Real>;
-  static constexpr int blocks = IsDiagonal ? 2 * Halves : moment_tile / 8;
 
  public:
   HEDDLE_DEVICE tile_moments(const mixture_density<Real>& density, int k, int top, int left)
@@ -69,14 +71,14 @@ class tile_moments {
 #pragma unroll
       for (int i = 0; i < 2 * Halves; ++i) of_rows_[i] = mean(top + 8 * i + row);
 #pragma unroll
-      for (int j = 0; j < blocks; ++j)
+      for (int j = 0; j < Blocks; ++j)
         of_columns_[j] = IsDiagonal ? of_rows_[j % (2 * Halves)] : mean(left + 8 * j + row);
     });
   }
 
   HEDDLE_DEVICE void add(const moment_chunk<Real>& chunk) {
     const Real* const shares = chunk.shares[thread_id() / warp_size];
-    fragment steps[Halves][blocks];
+    fragment steps[Halves][Blocks];
     auto& sums = std::is_same_v<Real, float> ? steps : second_;
     [[maybe_unused]] constexpr int at_once = IsDiagonal && Halves == 1 ? 8 : 2;
 #pragma unroll at_once
@@ -88,6 +90,7 @@ class tile_moments {
 #pragma unroll
       for (int half = 0; half < Halves; ++half) {
         const fragment terms([&](int row, int p) {
+          if (IsDiagonal && Blocks == 1 && row >= 8) return cuda::std::array<Real, 2>{};
           const auto u = centred(p, 16 * half + row, row < 8 ? of_rows_[2 * half] : of_rows_[2 * half + 1]);
           const auto share = thread::packet<Real, 2>::load(shares + first + p);
           return cuda::std::array{share[0] * u[0], share[1] * u[1]};
@@ -96,7 +99,7 @@ class tile_moments {
         weighted[half] = warp::left_operand<Real>::truncated(terms);
       }
 #pragma unroll
-      for (int block = 0; block < blocks; ++block) {
+      for (int block = 0; block < Blocks; ++block) {
         const warp::right_operand<Real> u([&](int row, int p) {
           return centred(p, (IsDiagonal ? 0 : moment_tile) + 8 * block + row, of_columns_[block]);
         });
@@ -106,8 +109,8 @@ class tile_moments {
       }
     }
 #pragma unroll
-    for (int at = 0; at < Halves * blocks && std::is_same_v<Real, float>; ++at) {
-      second_[at / blocks][at % blocks].add(steps[at / blocks][at % blocks]);
+    for (int at = 0; at < Halves * Blocks && std::is_same_v<Real, float>; ++at) {
+      second_[at / Blocks][at % Blocks].add(steps[at / Blocks][at % Blocks]);
     }
     for (int p = lane_id(); p < chunk.size && IsDiagonal; p += warp_size) mass_ += shares[p];
   }
@@ -115,18 +118,23 @@ class tile_moments {
   /// Adds the sums to some statistics, and starts again.
   HEDDLE_DEVICE void move_to(double* statistics, const mixture_layout& layout) {
 #pragma unroll
-    for (int at = 0; at < Halves * blocks; ++at) {
-      const int top = top_ + at / blocks * 16;
-      const int left = left_ + at % blocks * 8;
-      const auto exists = [&](int i, int j) { return top + i < layout.dimensions && left + j <= top + i; };
-      const auto place = [&](int i, int j) { return statistics + layout.second_moment(k_, top + i, 0) + left + j; };
+    for (int at = 0; at < Halves * Blocks; ++at) {
+      const int top = top_ + at / Blocks * 16;
+      const int left = left_ + at % Blocks * 8;
+      const auto exists = [&](int i, int j) {
+        return IsDiagonal ? top + i < layout.dimensions && left + j <= top + i : left + j < layout.dimensions;
+      };
+      const auto entry = [&](int i, int j) -> double& {
+        return statistics[IsDiagonal ? layout.second_moment(k_, top + i, 0) + left + j
+                                     : layout.second_moment(k_, left + j, 0) + top + i];
+      };
       warp::fragment<double> totals([&](int i, int j) {
-        return cuda::std::array{exists(i, j) ? place(i, j)[0] : 0, exists(i, j + 1) ? place(i, j)[1] : 0};
+        return cuda::std::array{exists(i, j) ? entry(i, j) : 0, exists(i, j + 1) ? entry(i, j + 1) : 0};
       });
-      totals.add(cuda::std::exchange(second_[at / blocks][at % blocks], {}));
+      totals.add(cuda::std::exchange(second_[at / Blocks][at % Blocks], {}));
       totals.for_each_pair([&](int i, int j, double first, double second) {
-        if (exists(i, j)) place(i, j)[0] = first;
-        if (exists(i, j + 1)) place(i, j)[1] = second;
+        if (exists(i, j)) entry(i, j) = first;
+        if (exists(i, j + 1)) entry(i, j + 1) = second;
       });
     }
     if constexpr (IsDiagonal) {
@@ -141,8 +149,8 @@ class tile_moments {
 
  private:
   int k_, top_, left_;
-  Real of_rows_[2 * Halves] = {}, of_columns_[blocks] = {};  ///< means
-  fragment second_[Halves][blocks], first_[2];
+  Real of_rows_[2 * Halves] = {}, of_columns_[Blocks] = {};  ///< means
+  fragment second_[Halves][Blocks], first_[2];
   Real mass_ = 0;
 };
 
@@ -158,9 +166,9 @@ static __global__ void __launch_bounds__(mixture_threads, sizeof(Real) == 4 ? mi
   const index_t job = first_job + blockIdx.x;
   const index_t slice = job / groups / tiles;
   const int k = static_cast<int>(job % groups) * mixture_warps + warp::permute(thread_id() / warp_size, 0);
-  int top = 0;
-  int left = static_cast<int>(job / groups % tiles) * moment_tile;
-  while (left > top) left -= top += moment_tile;
+  int left = 0;
+  int top = static_cast<int>(job / groups % tiles) * moment_tile;
+  while (top > left) top -= left += moment_tile;
   const index_t begin = slice * problem.slice_size;
   const index_t end = smaller(begin + problem.slice_size, run.points.rows);
   const bool has_component = k < run.density.components;
@@ -180,13 +188,15 @@ static __global__ void __launch_bounds__(mixture_threads, sizeof(Real) == 4 ? mi
     }
   };
   const int own = smaller(k, run.density.components - 1);
-  const bool has_one_half = run.points.columns - top <= 16;
+  const index_t width = run.points.columns - left;
   if (left == top) {
-    has_one_half ? add_slice(tile_moments<Real, 1, true>(run.density, own, top, left))
-                 : add_slice(tile_moments<Real, 2, true>(run.density, own, top, left));
+    if (width <= 8) return add_slice(tile_moments<Real, 1, 1, true>(run.density, own, top, left));
+    if (width <= 16) return add_slice(tile_moments<Real, 1, 2, true>(run.density, own, top, left));
+    add_slice(tile_moments<Real, 2, 4, true>(run.density, own, top, left));
   } else {
-    has_one_half ? add_slice(tile_moments<Real, 1, false>(run.density, own, top, left))
-                 : add_slice(tile_moments<Real, 2, false>(run.density, own, top, left));
+    if (width <= 8) return add_slice(tile_moments<Real, 2, 1, false>(run.density, own, top, left));
+    if (width <= 16) return add_slice(tile_moments<Real, 2, 2, false>(run.density, own, top, left));
+    add_slice(tile_moments<Real, 2, 4, false>(run.density, own, top, left));
   }
 }
 

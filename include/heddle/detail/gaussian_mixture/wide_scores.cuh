@@ -111,10 +111,11 @@ HEDDLE_DEVICE Real band_squares(const mixture_density<Real>& density, component_
   };
   band z;
 #pragma unroll 1
-  for (int first = 0; first < top; first += 32, at.advance(32, 4 * panel_stride)) {
+  for (int first = 0; first < top % 32; first += 8, at.advance(8, panel_stride)) add_columns(z, first, 0, 0);
+#pragma unroll 1
+  for (int first = top % 32; first < top; first += 32, at.advance(32, 4 * panel_stride)) {
     band step;
-    [[maybe_unused]] constexpr int panels_at_once = Points::has_panels && Blocks < 3 ? 4 : 2;
-#pragma unroll panels_at_once
+#pragma unroll 2
     for (int ahead = 0; ahead < 4; ++ahead)
       add_columns(std::is_same_v<Real, float> ? step : z, first + 8 * ahead, ahead, 0);
 #pragma unroll
@@ -152,13 +153,14 @@ HEDDLE_DEVICE void for_each_full_joint(const mixture_density<Real>& density, com
     for_each_component([&](const auto& at) { return band_squares<Held>(density, at, 0, held); });
   } else {
     for_each_component([&](const auto& at) {
+      // A narrow band is cheapest at the top, where the rows are short.
+      const int narrow = density.padded % 32;
       Real sum = 0;
-      int top = 0;
+      if (narrow == 8) sum = band_squares<1>(density, at, 0, points);
+      if (narrow == 16) sum = band_squares<2>(density, at, 0, points);
+      if (narrow == 24) sum = band_squares<3>(density, at, 0, points);
 #pragma unroll 1
-      for (; top + 32 <= density.padded; top += 32) sum += band_squares<4>(density, at, top, points);
-      if (density.padded - top == 8) sum += band_squares<1>(density, at, top, points);
-      if (density.padded - top == 16) sum += band_squares<2>(density, at, top, points);
-      if (density.padded - top == 24) sum += band_squares<3>(density, at, top, points);
+      for (int top = narrow; top < density.padded; top += 32) sum += band_squares<4>(density, at, top, points);
       return sum;
     });
   }
