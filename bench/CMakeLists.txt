@@ -9,7 +9,7 @@ heddle_add_unit(heddle_bench layers gemm.cu gated_linear.cu)
 heddle_add_unit(heddle_bench sparse spmm.cu spmm_shapes.cu graph_attention.cu scatter_add.cu)
 heddle_add_unit(heddle_bench points cholesky.cu gaussian_mixture.cu pairwise_distance.cu pairwise_reduce.cu
                 nearest_neighbors.cu)
-heddle_add_unit(heddle_bench rows ceiling.cu gather.cu logsumexp.cu radius_neighbors.cu)
+heddle_add_unit(heddle_bench rows ceiling.cu gather.cu logsumexp.cu softmax.cu radius_neighbors.cu)
 file(GLOB sources CONFIGURE_DEPENDS peers/*.cu support/*.cu)
 heddle_add_unit(heddle_bench peers ${sources})
 heddle_add_unit(heddle_bench main main.cpp support/figures.cpp support/reporters.cpp)

@@ -11,14 +11,22 @@ namespace {
 using heddle::tile;
 using gather_tiles = tile_list<tile<2048>, tile<4096>, tile<8192>>;
 
-/// Permutes one axis of a matrix.
+struct random_index {
+  random_bits bits;
+  index_t end;
+
+  __device__ index_t operator()(index_t i) const { return bits.below(end, i); }
+};
+
+/// Permutes one axis of a matrix, or picks as many of its places at random.
 template <class T>
 struct gather_problem : problem {
-  gather_problem(index_t rows, index_t columns, int axis)
-      : problem(concatenate(type_name<T>, " ", rows, "x", columns, "; axis ", axis)),
+  gather_problem(index_t rows, index_t columns, int axis, bool repeats)
+      : problem(concatenate(type_name<T>, " ", rows, "x", columns, "; axis ", axis, repeats ? "; random indices" : "")),
         rows(rows),
         columns(columns),
-        axis(axis) {}
+        axis(axis),
+        repeats(repeats) {}
 
   template <class... Options>
   void run(heddle::gpu on, Options... options) const {
@@ -36,15 +44,19 @@ struct gather_problem : problem {
   index_t rows;
   index_t columns;
   int axis;
+  bool repeats;
   index_t extent = axis == 0 ? rows : columns;
   input<T> x = add_random<T>(rows * columns);
-  const index_t* index = add_array(random_permutation(extent, fresh_bits()), extent);
+  const index_t* index = add_array(repeats ? generate<index_t>(extent, random_index{fresh_bits(), extent})
+                                           : random_permutation(extent, fresh_bits()),
+                                   extent);
   T* y = add_sampled_output<T>(rows * columns, [this](index_t position) { return reference(position); });
 };
 
 template <class T>
-void add_axis_gather(suite& all, const std::string& name, index_t rows, index_t columns, int axis) {
-  const workload<gather_problem<T>> row(all, "gather/" + name, leading{rows}, columns, axis);
+void add_axis_gather(suite& all, const std::string& name, index_t rows, index_t columns, int axis,
+                     bool repeats = false) {
+  const workload<gather_problem<T>> row(all, "gather/" + name, leading{rows}, columns, axis, repeats);
   row.add_tiles(gather_tiles{}, [&](int elements, int /*unused*/) {
     return axis == 1 && columns <= elements && elements < rows * columns;
   });
@@ -63,6 +75,7 @@ void add_gather(suite& all) {
   add_axis_gather<bf16>(all, "bf16", 32768, 4096, 1);
   add_axis_gather<float>(all, "rows128", 1048576, 128, 0);
   add_axis_gather<float>(all, "rows16", 8388608, 16, 0);
+  add_axis_gather<float>(all, "long", 500, 131072, 1, /*repeats=*/true);
 }
 
 }  // namespace bench

@@ -90,11 +90,11 @@ int main(int argc, char** argv) try {
     benchmark::AddCustomContext("scale", std::to_string(all.scale()));
   }
 
-  for (const auto add :
-       {bench::add_ceilings, bench::add_gather, bench::add_logsumexp, bench::add_spmm, bench::add_spmm_shapes,
-        bench::add_graph_attention, bench::add_scatter_add, bench::add_cholesky, bench::add_gaussian_mixture,
-        bench::add_pairwise_distance, bench::add_pairwise_reduce, bench::add_nearest_neighbors,
-        bench::add_radius_neighbors, bench::add_gated_linear, bench::add_triangle_update, bench::add_gemm}) {
+  for (const auto add : {bench::add_ceilings, bench::add_gather, bench::add_logsumexp, bench::add_softmax,
+                         bench::add_spmm, bench::add_spmm_shapes, bench::add_graph_attention, bench::add_scatter_add,
+                         bench::add_cholesky, bench::add_gaussian_mixture, bench::add_pairwise_distance,
+                         bench::add_pairwise_reduce, bench::add_nearest_neighbors, bench::add_radius_neighbors,
+                         bench::add_gated_linear, bench::add_triangle_update, bench::add_gemm}) {
     add(all);
   }
   run_benchmarks(given);

@@ -8,6 +8,7 @@ namespace bench {
 void add_ceilings(suite& all);
 void add_gather(suite& all);
 void add_logsumexp(suite& all);
+void add_softmax(suite& all);
 void add_spmm(suite& all);
 void add_spmm_shapes(suite& all);
 void add_graph_attention(suite& all);

@@ -36,6 +36,25 @@ struct uniform {
   }
 };
 
+/// Random values that repeat after a prime number of them, so that the host can sum a line of any length quickly.
+struct repeating {
+  static constexpr index_t period = 4093;
+  uniform values;
+
+  __host__ __device__ float operator()(index_t i) const { return values(i % period); }
+
+  /// Of term(i) for i below `count`, where each term depends on evenly spaced values alone.
+  template <class Term>
+  static double sum(index_t count, const Term& term) {
+    double all = 0;
+    for (index_t i = 0; i < count && i < period; ++i) {
+      const index_t times = (count - 1 - i) / period + 1;
+      all += static_cast<double>(times) * term(i);
+    }
+    return all;
+  }
+};
+
 /// True with the given probability.
 struct bernoulli {
   random_bits bits;

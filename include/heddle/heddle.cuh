@@ -5,6 +5,7 @@
 // to compile, and of <heddle/gaussian_mixture.cuh>, which is built on these.
 
 #include <heddle/cholesky.cuh>
+#include <heddle/cross_entropy.cuh>
 #include <heddle/edge_softmax.cuh>
 #include <heddle/fold_edges.cuh>
 #include <heddle/gated_linear.cuh>
@@ -13,4 +14,5 @@
 #include <heddle/logsumexp.cuh>
 #include <heddle/pairwise_distance.cuh>
 #include <heddle/sddmm.cuh>
+#include <heddle/softmax_backward.cuh>
 #include <heddle/spmm.cuh>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <heddle/core/wrapper.cuh>
-#include <heddle/detail/logsumexp/softmax.cuh>
+#include <heddle/detail/logsumexp/launch.cuh>
 #include <heddle/functors/prologue.cuh>
 
 namespace heddle {
@@ -34,8 +34,8 @@ static detail::result_t<Options...> logsumexp(const Executor& on, const X& x, co
 
   if constexpr (prologue_fits) {
     if (call.admit({in}, {out}) && out.has_elements()) {
-      run_logsumexp<static_last_extent<X>>(call, as_rows<const T>(in, axis), find_function<prologue>(options...),
-                                           as_elements<value_t<Y>>(out), find_option<any_tile>(options...));
+      run_logsumexp<static_last_extent<X>, T>(call, {{in}, axis}, as_elements<value_t<Y>>(out),
+                                              find_function<prologue>(options...), find_option<any_tile>(options...));
     }
   }
   return conclude<Options...>(call.outcome());
@@ -64,8 +64,7 @@ static status normalize_axis(const Executor& on, const X& x, const Y& y, int axi
 
   if constexpr (prologue_fits) {
     if (call.admit({in}, {out}, /*in_place=*/true) && out.has_elements()) {
-      run_softmax<static_last_extent<X>, Log>(call, as_rows<const T>(in, axis), find_function<prologue>(options...),
-                                              as_rows<value_t<Y>>(out, axis));
+      run_pass<T, value_t<Y>>(call, {{in, out}, axis}, softmax_pass<Log>{}, find_function<prologue>(options...));
     }
   }
   return call.outcome();
@@ -76,8 +75,8 @@ static status normalize_axis(const Executor& on, const X& x, const Y& y, int axi
 /// y = exp(x) / sum(exp(x)) along an axis; y may be x. A row of only -inf gives zeros, and one with NaN or +inf gives
 /// NaN.
 ///
-/// Options: `prologue{f}`, `std::nothrow`. Contiguous rows that fit on chip, with y of x's type, take no scratch;
-/// others take logsumexp's, and two accumulators each.
+/// Options: `prologue{f}`, `std::nothrow`. Lines that are long and few, or do not fit on chip, take scratch: at most
+/// one accumulator for every 16 elements of x, and two for each line.
 template <class Executor, class X, class Y, class... Options>
 static detail::result_t<Options...> softmax(const Executor& on, const X& x, const Y& y, int axis,
                                             const Options&... options) {

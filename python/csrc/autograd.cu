@@ -2,8 +2,6 @@
 
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/dispatch/Dispatcher.h>
-#include <ATen/ops/_log_softmax_backward_data.h>
-#include <ATen/ops/_softmax_backward_data.h>
 #include <torch/csrc/autograd/custom_function.h>
 
 #include "glue.cuh"
@@ -22,18 +20,19 @@ Tensor result_of(const c10::OperatorHandle& op, Stack stack) {
 
 /// Records softmax(x, dim, widen) and log_softmax.
 struct softmax_node : torch::autograd::Function<softmax_node> {
-  static Tensor forward(AutogradContext* context, const Tensor& /*x*/, const c10::OperatorHandle& op, Stack* stack) {
-    context->saved_data = {{"dim", (*stack)[1]}, {"is_log", op.schema().name() == "heddle::log_softmax"}};
+  static Tensor forward(AutogradContext* context, const Tensor& x, const c10::OperatorHandle& op, Stack* stack) {
+    context->saved_data = {
+        {"dim", (*stack)[1]}, {"is_log", op.schema().name() == "heddle::log_softmax"}, {"dtype", x.scalar_type()}};
     Tensor y = result_of(op, std::move(*stack));
     context->save_for_backward({y});
     return y;
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& grads) {
+    static const auto backward = c10::Dispatcher::singleton().findSchemaOrThrow("heddle::softmax_backward", "");
     const Tensor y = context->get_saved_variables()[0];
-    const auto rule =
-        context->saved_data["is_log"].toBool() ? at::_log_softmax_backward_data : at::_softmax_backward_data;
-    return {rule(grads[0], y, context->saved_data["dim"].toInt(), y.scalar_type()), {}, {}};
+    auto& saved = context->saved_data;
+    return {result_of(backward, {y, grads[0], saved["dim"], saved["is_log"], saved["dtype"]}), {}, {}};
   }
 };
 

@@ -1,6 +1,6 @@
 #include <heddle/logsumexp.cuh>
 
-#include "glue.cuh"
+#include "axis_form.cuh"
 
 namespace heddle_torch {
 namespace {
@@ -8,19 +8,15 @@ namespace {
 /// Calls run(on, x, y, axis) with views, where y has `Lost` axes less than x. With `widen`, 16-bit data gives float.
 template <int Lost, class Run>
 Tensor along_axis(const Tensor& x, index_t dim, bool widen, Run run) {
-  const int axis = axis_of(x, dim);
   const bool widens = widen && x.itemsize() == 2;
   Tensor y = x.new_empty(shape_without(x, dim, Lost), widens ? at::kFloat : x.scalar_type());
-  const bool folds = !has_rank_of_a_view(x);
-  const Tensor from = folds ? around(dim, x) : x;
-  const Tensor to = folds ? y.view(shape_without(from, 1, Lost)) : y;
+  const axis_form form(x, dim);
+  const Tensor to = Lost == 0 ? form.whole(y) : form.of_lines(y, "y");
   dispatch({x}, [&](auto on, auto element) {
-    with_rank<1>(from, [&](auto rank) {
-      using T = decltype(element);
-      constexpr int axes = decltype(rank)::value;
-      const auto into = [&](auto result) { run(on, view<const T, axes>(from, "x"), result, folds ? 1 : axis); };
-      widens ? into(view<heddle::accumulator_t<T>, axes - Lost>(to)) : into(view<T, axes - Lost>(to));
-    });
+    using T = decltype(element);
+    const auto into = [&](auto result) { run(on, padded_view<const T>(form.whole(x), "x"), result, form.axis()); };
+    widens ? into(padded_view<heddle::accumulator_t<T>, max_rank - Lost>(to))
+           : into(padded_view<T, max_rank - Lost>(to));
   });
   return y;
 }

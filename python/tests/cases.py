@@ -108,6 +108,12 @@ SOFTMAX = {
     "logsumexp_of_two_axes": along_axis((3, 2, 4), "logsumexp", (-1, 0), True),
     "softmax": along_axis((5, 7), "softmax", -1),
     "log_softmax": along_axis((5, 7), "log_softmax", 0),
+    "cross_entropy": Case(
+        lambda: (normal(3, 5, 4), torch.randint(5, (3, 4))),
+        lambda x, target: heddle.cross_entropy(x, target, ignore_index=1, label_smoothing=0.1).to(x.dtype),
+        lambda x, target: functional.cross_entropy(x, target, ignore_index=1, label_smoothing=0.1),
+        (0,),
+    ),
 }
 
 

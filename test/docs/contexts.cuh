@@ -85,8 +85,9 @@ extern array<3> targets, sources, features, attended;
 }  // namespace graph_layers
 
 namespace logsumexp {
-extern array<2> x, p;
-extern array<1> y;
+extern array<2> x, p, dp, dx;
+extern array<1> y, dy, losses, dlosses;
+extern indices targets;
 constexpr float temperature = 2;
 }  // namespace logsumexp
 

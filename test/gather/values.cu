@@ -109,6 +109,20 @@ HEDDLE_TEST("gather takes empty arrays and more rows than a grid axis holds", "[
                                            {{0, 5, 1, 3}, {4, 5, 0, 3}, {4, 5, 2, 0}, {4, 0, 2, 0}, {70001, 2, 2, 1}});
 }
 
+HEDDLE_GPU_TEST("gather shares long rows, and long outputs, among blocks", "[gather]") {
+  check_gather_shapes<float, std::int32_t>(on, {{17, 131073, 1, 140001}, {3, 9001, 1, 800003}});
+  check_gather_shapes<half, std::int64_t>(on, {{5, 700001, 1, 450000}});
+}
+
+HEDDLE_GPU_TEST("gather fills along rows that a cluster holds", "[gather]") {
+  trial t(on, storage::shifted);
+  const auto x = t.input<double, 2>("x", t.uniform({40, 60001}));
+  const auto index = t.input<std::int32_t, 2>("index", t.integers({40, 60001}, -50, 60000));
+  const auto y = t.output<double, 2>("y", {40, 60001});
+  heddle::gather(on, x, index, y, 1, heddle::fill_negative{0.0});
+  CHECK(t.matches(y, reference::take_along_axis(t.given(x), t.given(index), 1), exactly));
+}
+
 HEDDLE_TEST("gather takes enough long rows to give each its own block", "[gather]") {
   trial t(on);
   check_gather<float, std::int64_t, 2>(on, t, t.uniform({150, 20000}), t.permutation(20000), 1);

@@ -1,6 +1,9 @@
+#include <heddle/cross_entropy.cuh>
 #include <heddle/logsumexp.cuh>
+#include <heddle/softmax_backward.cuh>
 
 #include "reference/primitives.hpp"
+#include "reference/softmax_gradients.hpp"
 #include "support/cases.cuh"
 #include "support/large_matrix.cuh"
 
@@ -39,14 +42,43 @@ HEDDLE_GPU_TEST("logsumexp reduces one row and some columns past 2^31 elements",
 }
 
 HEDDLE_GPU_TEST("softmax normalises rows past 2^31 elements", "[logsumexp][large]") {
-  // The first rows fit on chip, and the second do not.
-  for (const index_t columns : {1024, 200000}) {
+  // The rows fit a block, a cluster, and no chip.
+  for (const index_t columns : {1024, 200000, 2000000}) {
     const large_matrix<half> x((index_t{1} << 31) / columns + 3, columns);
     x.randomize();
     const tensor expected = reference::softmax(x.rows(x.telling_rows()), 1, roundoff<float>);
     heddle::softmax(on, x.view(), x.view(), 1);
     CHECK(compare(x.rows(x.telling_rows()), expected, rounding_of(element_of<half>())));
   }
+}
+
+HEDDLE_GPU_TEST("the softmaxes' gradients and cross_entropy take rows past 2^31 elements", "[logsumexp][large]") {
+  constexpr index_t rows = 2100000;
+  const large_matrix<bfloat16> x(rows, 1024);
+  const large_matrix<bfloat16> dx(rows, 1024);
+  const large_matrix<float> of_rows(rows, 1);
+  const auto column = heddle::view(of_rows.data(), rows);
+  const shape some = x.telling_rows();
+  x.randomize();
+  const tensor scores = x.rows(some);
+  const auto gives = [&](const tensor& expected) {
+    return compare(dx.rows(some), expected, rounding_of(element_of<bfloat16>()));
+  };
+
+  heddle::softmax_backward(on, x.view(), x.view(), dx.view(), 1);
+  CHECK(gives(reference::softmax_backward(scores, scores, 1, roundoff<float>)));
+
+  trial t(on);
+  const auto targets = heddle::strided_view(t.input<int, 1>("target", list({1000})).data_handle(), {rows}, {0});
+  const tensor classes({scores.extents[0], 1}, 1000);
+  heddle::cross_entropy(on, x.view(), targets, column, 1);
+  const tensor losses = of_rows.rows(some);
+  CHECK(compare(losses, reference::cross_entropy(scores, classes, 1, 0, roundoff<float>),
+                rounding_of(element_of<float>())));
+  heddle::cross_entropy_backward(on, x.view(), targets, column, dx.view(), 1);
+  CHECK(gives(reference::cross_entropy_backward(scores, classes, losses, 1, 0, roundoff<float>)));
+  heddle::logsumexp_backward(on, x.view(), column, dx.view(), 1);
+  CHECK(gives(reference::logsumexp_backward(scores, losses, 1, roundoff<float>)));
 }
 
 }  // namespace test

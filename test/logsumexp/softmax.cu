@@ -1,15 +1,11 @@
 #include <heddle/logsumexp.cuh>
 
+#include "logsumexp/shapes.hpp"
 #include "reference/primitives.hpp"
 #include "support/promises.cuh"
 
 namespace test {
 namespace {
-
-/// [outer, length, inner]: staged rows for a lane, a group and a block; rows past any chip; columns.
-const std::vector<shape> softmax_shapes{{1, 1, 1},      {5000, 2, 1},  {700, 3, 1},  {300, 12, 1},
-                                        {130, 65, 1},   {21, 1000, 1}, {5, 9001, 1}, {40, 30001, 1},
-                                        {2, 140000, 1}, {3, 50, 8},    {2, 3000, 5}, {3, 0, 2}};
 
 /// A temperature of 2, and a mask that depends on both indices.
 struct cooled_and_masked {
@@ -27,6 +23,7 @@ scenario softmax_scenario(scratch need, const shape& extents, int axis) {
 }
 
 const scenarios softmax_scenarios{softmax_scenario(scratch::none, {10, 36}, 1),
+                                  softmax_scenario(scratch::none, {64, 14000}, 1),
                                   softmax_scenario(scratch::some, {40000, 8}, 0)};
 
 }  // namespace
@@ -55,11 +52,48 @@ HEDDLE_TEST("log_softmax works in place, far from 0 and past underflow", "[softm
 }
 
 HEDDLE_TEST("softmax of half may give float", "[softmax]") {
-  trial t(on);
-  const auto x = t.input<half, 2>("x", t.uniform({70, 37}, -4, 4));
-  const auto y = t.output<float, 2>("y", {70, 37});
-  heddle::softmax(on, x, y, 1);
-  CHECK(t.matches(y, reference::softmax(t.given(x), 1, roundoff<float>)));
+  for (const shape& extents : softmax_shapes) {
+    trial t(on);
+    const auto x = t.input<half, 3>("x", t.uniform(extents, -4, 4));
+    const auto y = t.output<float, 3>("y", extents);
+    heddle::softmax(on, x, y, 1);
+    CHECK(t.matches(y, reference::softmax(t.given(x), 1, roundoff<float>)));
+  }
+}
+
+HEDDLE_TYPED_TEST("softmax takes random shapes and layouts", "[softmax]", float, bfloat16) {
+  for (int repeat = 0; repeat < 150; ++repeat) {
+    trial t(on, storage::mixed);
+    const shape extents = t.extents(5, repeat % 10 == 0 ? 600000 : 20000);
+    const auto axis = static_cast<int>(t.integer(0, 4));
+    CAPTURE(axis);
+    const auto x = t.input<T, 5>("x", t.uniform(extents, -4, 4));
+    const auto y = t.output<T, 5>("y", extents);
+    heddle::softmax(on, x, y, axis);
+    CHECK(t.matches(y, reference::softmax(t.given(x), axis, roundoff<float>)));
+  }
+}
+
+// Only an input this large has its threads' positions shuffled, and more short rows in a block than threads.
+HEDDLE_GPU_TEST("softmax takes many short rows", "[softmax]") {
+  for (const index_t length : {6, 8, 24, 64, 100, 129}) {
+    trial t(on);
+    const auto x = t.in_out<float, 2>("x", t.uniform({1100000 / length, length}, -4, 4));
+    heddle::softmax(on, x, x, 1);
+    CHECK(t.matches(x, reference::softmax(t.given(x), 1, roundoff<float>)));
+  }
+}
+
+HEDDLE_TEST("softmax gives equal scores equal shares", "[softmax]") {
+  for (const index_t length : {100, 3000, 90000}) {
+    trial t(on);
+    tensor scores = t.uniform({length}, -4, 4);
+    for (index_t at = 0; at < length; at += 3) scores[at] = 4;
+    const auto y = t.output<float, 1>("y", {length});
+    heddle::softmax(on, t.input<float, 1>("x", scores), y, 0);
+    const tensor found = t.result(y);
+    CHECK(std::count(found.values.begin(), found.values.end(), found[0]) == (length + 2) / 3);
+  }
 }
 
 HEDDLE_TEST("softmax gives zeros for a masked row, and NaN for NaN and infinity", "[softmax]") {

@@ -16,6 +16,12 @@ HEDDLE_DEVICE std::uint64_t opaque(std::uint64_t value) {
   return value;
 }
 
+/// The same for 32 bits.
+HEDDLE_DEVICE unsigned opaque_word(unsigned value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
 /// The next position of a loop. Seeing through the addition, the compiler would step each address that follows from it
 /// in registers of its own.
 HEDDLE_DEVICE index_t opaque_add(index_t position, int step) { return static_cast<index_t>(opaque(position + step)); }

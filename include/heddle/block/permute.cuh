@@ -78,7 +78,7 @@ class permute {
       items.store(to + i);
     }
     // Each warp's single elements start on a sector, so that they fill whole ones.
-    const int lead = static_cast<int>(reinterpret_cast<std::uintptr_t>(to + packed) % 32 / sizeof(T));
+    const int lead = static_cast<int>(reinterpret_cast<std::uintptr_t>(to + packed) % detail::sector_bytes / sizeof(T));
     int i = packed + detail::thread_id() - lead;
     while (i < packed) i += threads();
     // Sources in global memory could not be read past a store, so several are read first.

@@ -35,6 +35,8 @@ enum class reporter : std::uint8_t {
   edge_softmax_backward,
   graph_attention,
   graph_attention_backward,
+  cross_entropy,
+  cross_entropy_backward,
   count  ///< of those above
 };
 
@@ -63,7 +65,9 @@ inline const char* name_of(reporter call) {
                                    "spmm_backward",
                                    "edge_softmax_backward",
                                    "graph_attention",
-                                   "graph_attention_backward"};
+                                   "graph_attention_backward",
+                                   "cross_entropy",
+                                   "cross_entropy_backward"};
   static_assert(std::size(names) == static_cast<std::size_t>(reporter::count), "every call needs its name");
   return names[static_cast<int>(call)];
 }
@@ -86,7 +90,8 @@ enum class fault : std::uint8_t {
   capacity,
   offset_width,
   batch,
-  order
+  order,
+  target
 };
 
 /// Where kernels and host loops report bad data. A report is one word, the call and the fault above the position, so
@@ -128,6 +133,8 @@ inline status take_fault(std::uint64_t& record) {
       return out_of_range("columns");
     case fault::order:
       return out_of_range("order");
+    case fault::target:
+      return out_of_range("targets");
     case fault::offsets:
       return failure(errc::bad_data, call, "the offsets of row ", at, " decrease or lie outside the edges");
     case fault::component:

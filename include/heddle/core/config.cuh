@@ -51,6 +51,7 @@ inline constexpr int packet_size = packet_bytes / sizeof(T);
 namespace detail {
 
 inline constexpr int warp_size = 32;
+inline constexpr int sector_bytes = 32;  ///< the least that moves between the caches
 inline constexpr int max_rank = 6;
 
 /// Stands for an argument or option that the caller left out.

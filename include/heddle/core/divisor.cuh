@@ -36,4 +36,26 @@ class divisor {
   int shift_ = 0;
 };
 
+/// The same in fewer instructions, for a divisor and dividends below 2^31.
+class divisor32 {
+ public:
+  struct result {
+    unsigned quotient, remainder;
+  };
+
+  divisor32() = default;
+  explicit divisor32(index_t value) : value_(static_cast<unsigned>(value)) {
+    while ((index_t{1} << shift_) < value) ++shift_;
+    multiplier_ = static_cast<unsigned>((((index_t{1} << shift_) - value) << 32) / value) + 1;
+  }
+
+  [[nodiscard]] HEDDLE_HOST_DEVICE result divide(unsigned n) const {
+    const unsigned quotient = (static_cast<unsigned>(std::uint64_t{n} * multiplier_ >> 32) + n) >> shift_;
+    return {quotient, n - quotient * value_};
+  }
+
+ private:
+  unsigned value_ = 1, multiplier_ = 1, shift_ = 0;
+};
+
 }  // namespace heddle::detail

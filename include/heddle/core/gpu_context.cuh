@@ -104,7 +104,10 @@ class HEDDLE_PER_MODULE gpu_context : public call {
   /// For a kernel that does one job a block, with no loop. Its first parameter is the job of its first block.
   template <class... Parameters, class... Arguments>
   void launch_jobs(void (*kernel)(index_t, Parameters...), grid size, const Arguments&... arguments) {
-    for (index_t first = 0; size.blocks > 0; first += grid::max_blocks, size.blocks -= grid::max_blocks) {
+    const index_t jobs = size.blocks;
+    const index_t most = grid::max_blocks - grid::max_blocks % size.cluster;
+    for (index_t first = 0; first < jobs; first += most) {
+      size.blocks = smaller(jobs - first, most);
       launch(kernel, size, first, arguments...);
     }
   }

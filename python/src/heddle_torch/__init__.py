@@ -2,6 +2,7 @@
 
 from . import nn
 from ._cholesky import cholesky, cholesky_inverse, cholesky_log_determinant, cholesky_solve, triangular_solve
+from ._cross_entropy import cross_entropy
 from ._csr_format import coo_to_csr, count_degrees, csr_transpose
 from ._distances import nearest_neighbors, pairwise_distance
 from ._edge_softmax import edge_logsumexp, edge_softmax
@@ -37,6 +38,7 @@ __all__ = [
     "cholesky_solve",
     "coo_to_csr",
     "count_degrees",
+    "cross_entropy",
     "csr_transpose",
     "edge_logsumexp",
     "edge_softmax",

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 from torch._ops import OpOverload
 
-from ._batching import Batch, past_batch, wrapped
+from ._batching import Batch, BatchRule, past_batch, wrapped
 from ._call import Call
-from ._operator import register
+from ._derivatives import GradientRule
+from ._operator import empty_like, register
 
 
 def logsumexp(x: Tensor, dim: int | Sequence[int], keepdim: bool = False) -> Tensor:
@@ -53,52 +54,76 @@ def _empty_reduced(call: Call) -> Tensor:
     return _empty(call, [extent for axis, extent in enumerate(call.x.shape) if axis != reduced])
 
 
-def _batch(call: Call, batch: Batch) -> tuple[Any, int] | None:
-    x = batch.moved(call, "x")
-    return (call.run(x=x, dim=past_batch(call.dim, x.dim() - 1)), 0) if x.dim() > 1 else None
+def _batch(*names: str) -> BatchRule:
+    """For the arguments that are tensors, of which the first has the axis."""
+
+    def rule(call: Call, batch: Batch) -> tuple[Any, int] | None:
+        moved = {name: batch.moved(call, name) for name in names}
+        rank = moved[names[0]].dim() - 1
+        return (call.run(**moved, dim=past_batch(call.dim, rank)), 0) if rank > 0 else None
+
+    return rule
 
 
 def _autocast(call: Call, device: str) -> Tensor:
     return call.run(widen=call.widen or device == "cuda")
 
 
-def _logsumexp_gradient(call: Call, grad: Tensor) -> dict[str, Tensor]:
-    shares = softmax_op(call.x, call.dim, call.widen)
-    return {"x": shares * (grad.unsqueeze(call.dim) if shares.dim() > 0 else grad)}
+def _softmax_gradient(log: bool) -> GradientRule:
+    return lambda call, grad: {"x": _softmax_backward_op(call.result, grad, call.dim, log, grad.dtype)}
 
 
-def _times_softmax_jacobian(call: Call, v: Tensor) -> Tensor:
-    return torch._softmax_backward_data(v, call.result, call.dim, v.dtype)
+def _softmax_tangent(call: Call, tangents: dict[str, Tensor]) -> Tensor:
+    return _softmax_backward_op(call.result, tangents["x"].to(call.result.dtype), call.dim, False, call.result.dtype)
+
+
+def _plain_softmax_backward(call: Call) -> Tensor:
+    rule = torch._log_softmax_backward_data if call.log else torch._softmax_backward_data
+    return rule(call.grad, call.y, call.dim, call.y.dtype).to(call.dtype)
+
+
+def _plain_logsumexp_backward(call: Call) -> Tensor:
+    shares = softmax_op(call.x, call.dim, True)
+    return (shares * (call.grad.unsqueeze(call.dim) if shares.dim() > 0 else call.grad)).to(call.x.dtype)
 
 
 def _log_softmax_tangent(call: Call, tangents: dict[str, Tensor]) -> Tensor:
     return tangents["x"] - (call.result.exp() * tangents["x"]).sum(call.dim, keepdim=True)
 
 
+_softmax_backward_op = register(
+    "softmax_backward",
+    empty=lambda call: call.y.new_empty(call.y.shape, dtype=call.dtype),
+    plain=_plain_softmax_backward,
+    batch=_batch("y", "grad"),
+)
+_logsumexp_backward_op = register(
+    "logsumexp_backward", empty=empty_like("x"), plain=_plain_logsumexp_backward, batch=_batch("x", "grad")
+)
 logsumexp_op = register(
     "logsumexp",
     empty=_empty_reduced,
-    gradient=_logsumexp_gradient,
+    gradient=lambda call, grad: {"x": _logsumexp_backward_op(call.x, grad, call.dim)},
     tangent=lambda call, tangents: (softmax_op(call.x, call.dim, True) * tangents["x"]).sum(call.dim),
     saves=["x"],
-    batch=_batch,
+    batch=_batch("x"),
     autocast=_autocast,
 )
 softmax_op: OpOverload = register(
     "softmax",
     empty=lambda call: _empty(call, call.x.shape),
-    gradient=lambda call, grad: {"x": _times_softmax_jacobian(call, grad)},
-    tangent=lambda call, tangents: _times_softmax_jacobian(call, tangents["x"].to(call.result.dtype)),
+    gradient=_softmax_gradient(log=False),
+    tangent=_softmax_tangent,
     saves=["result"],
-    batch=_batch,
+    batch=_batch("x"),
     autocast=_autocast,
 )
 log_softmax_op = register(
     "log_softmax",
     empty=lambda call: _empty(call, call.x.shape),
-    gradient=lambda call, grad: {"x": torch._log_softmax_backward_data(grad, call.result, call.dim, grad.dtype)},
+    gradient=_softmax_gradient(log=True),
     tangent=_log_softmax_tangent,
     saves=["result"],
-    batch=_batch,
+    batch=_batch("x"),
     autocast=_autocast,
 )

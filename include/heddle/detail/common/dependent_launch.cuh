@@ -19,4 +19,10 @@ static grid dependent(gpu_context& call, grid size) {
   return size;
 }
 
+/// Whether this file's kernels may be launched in clusters, which came with the same architecture.
+template <class Unused = void>
+static bool has_clusters(gpu_context& call) {
+  return dependent<Unused>(call, {}).is_dependent;
+}
+
 }  // namespace heddle::detail

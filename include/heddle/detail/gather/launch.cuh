@@ -6,6 +6,8 @@
 #include <heddle/detail/gather/by_element.cuh>
 #include <heddle/detail/gather/cpu.cuh>
 #include <heddle/detail/gather/direct.cuh>
+#include <heddle/detail/gather/long_outputs.cuh>
+#include <heddle/detail/gather/long_rows.cuh>
 #include <heddle/detail/gather/staged.cuh>
 #include <heddle/detail/gather/tiny.cuh>
 
@@ -13,6 +15,9 @@ namespace heddle::detail {
 
 template <class Element>
 using default_gather_tile = tile<8192 / sizeof(Element)>;
+
+template <class Element>
+inline constexpr bool is_stageable = alignof(Element) == sizeof(Element) && sizeof(Element) <= packet_bytes;
 
 template <class Problem, class Tile>
 static void run_gather(gpu_context& call, Problem problem, Tile /*tile*/) {
@@ -31,9 +36,15 @@ static void run_gather(gpu_context& call, Problem problem, Tile /*tile*/) {
       launch_tiny_gather(call, problem);
       return;
     }
+    if constexpr (is_stageable<Element> && sizeof(Element) <= sizeof(std::uint64_t)) {
+      if (try_long_gather(call, problem)) return;
+    }
+    if constexpr (is_stageable<Element> && !is_per_element<typename Problem::indices_type>) {
+      if (try_long_output_gather(call, problem)) return;
+    }
     if (is_per_element<typename Problem::indices_type> && try_element_gather(call, problem)) return;
   }
-  if constexpr (alignof(Element) == sizeof(Element) && sizeof(Element) <= packet_bytes) {
+  if constexpr (is_stageable<Element>) {
     constexpr int elements = std::conditional_t<is_absent<Tile>, default_gather_tile<Element>, Tile>::first;
     static_assert(elements > 0, "heddle::gather: the tile must hold at least one element");
     const gather_staging staging = plan_gather_staging(problem, call.device(), elements);

@@ -6,24 +6,10 @@
 #include <heddle/detail/common/dependent_launch.cuh>
 #include <heddle/detail/logsumexp/across_rows.cuh>
 #include <heddle/detail/logsumexp/along_rows.cuh>
-#include <heddle/detail/logsumexp/cpu.cuh>
+#include <heddle/detail/logsumexp/run_pass.cuh>
 #include <heddle/detail/logsumexp/short_rows.cuh>
 
 namespace heddle::detail {
-
-/// The tuning table: threads per contiguous row, by its length in packets. Each has four loads in flight.
-constexpr int logsumexp_lanes(index_t packets) {
-  if (packets <= 8) return 1;
-  if (packets <= 128) return 8;
-  return packets <= 2048 ? 32 : logsumexp_threads;
-}
-
-/// Short rows are staged, unless they come in whole rounds of packets.
-template <class T>
-constexpr bool is_staged_length(index_t length) {
-  const bool is_short = length > 0 && length * index_t{sizeof(T)} < 1024;
-  return is_short && length % (4 * packet_size<T> * logsumexp_lanes(length / packet_size<T>)) != 0;
-}
 
 /// Where the states of a row's segments lie. If the rows were folded, row r also owns those of r + rows and so on, and
 /// the `leftovers` that did not make a whole fold.
@@ -38,8 +24,7 @@ struct segment_states {
 /// Lanes threads merge the states of a row's segments.
 template <class T, class Y, int Lanes>
 static __global__ void __launch_bounds__(logsumexp_threads)
-    merge_segments_kernel(const __grid_constant__ segment_states<T> parts,
-                          const __grid_constant__ row_results<accumulator_t<T>, Y> results) {
+    merge_segments_kernel(const __grid_constant__ segment_states<T> parts, const __grid_constant__ element_set<Y> y) {
   using real = accumulator_t<T>;
   constexpr index_t groups = logsumexp_threads / Lanes;
   const int lane = thread_id() % Lanes;
@@ -54,7 +39,7 @@ static __global__ void __launch_bounds__(logsumexp_threads)
 #pragma unroll 4
     for (index_t i = lane / parts.folds; i < parts.count; i += Lanes / parts.folds) state.merge(own[i]);
     state = merge_group<Lanes>(state);
-    if (lane == 0 && row == first + thread_id() / Lanes) results.write(row, state);
+    if (lane == 0 && row == first + thread_id() / Lanes) y[row] = logsumexp_as<Y>(state);
   }
 }
 
@@ -85,12 +70,12 @@ static void split_and_merge(gpu_context& call, const segmented_rows<Rows, Y>& wh
   const index_t length = round_up(ceil_div(x.columns, larger<index_t>(segments, 1)), step);
   const index_t count = ceil_div(x.columns, length);
   const auto states = call.scratch<thread::softmax_state<typename Rows::real>>(x.rows.size * count);
-  launch(segmented_rows<Rows, Y>{x, {{}, states.get()}, count, length});
+  launch(segmented_rows<Rows, Y>{x, {}, states.get(), count, length});
 
   const matrix<const T> leftovers{x.data + x.columns * x.stride, rows, whole.x.columns % folds, 1, rows};
   const auto merge = [&](auto kernel, int lanes) {
     call.launch(kernel, dependent(call, {ceil_div<index_t>(rows * lanes, logsumexp_threads), logsumexp_threads}),
-                segment_states<T>{states.get(), rows, count, folds, leftovers}, whole.results);
+                segment_states<T>{states.get(), rows, count, folds, leftovers}, whole.y);
   };
   if (count * folds > 64) {
     merge(merge_segments_kernel<T, Y, logsumexp_threads>, logsumexp_threads);
@@ -143,43 +128,65 @@ static void logsumexp_across_rows(gpu_context& call, const Segments& rows, int f
   });
 }
 
-/// Length is the rows' length if the view's type fixes it, else -1.
-template <index_t Length, class T, class Prologue, class Y, class Tile>
-static void find_row_states(gpu_context& call, const loaded_set<T, Prologue>& x,
-                            const row_results<accumulator_t<T>, Y>& results, Tile choice) {
+/// Returns false, having done nothing, unless the rows interleave, and enough of them lie side by side.
+template <class Segments>
+static bool try_logsumexp_across_rows(gpu_context& call, const Segments& rows) {
+  using T = typename Segments::element;
   constexpr int wide = packet_size<T>;
-  const segmented_rows<loaded_set<T, Prologue>, Y> rows{x, results, 1, x.columns};
-  if (x.stride != 1) {
-    // Folding makes whole packets of any number of rows. It costs states, so the rows must be long.
-    const bool may_fold = is_absent<Prologue> && x.rows.has_step(1) && x.stride == x.rows.size && x.columns >= 2048;
-    if (is_aligned(x.data, packet_bytes) && (may_fold || (x.stride % wide == 0 && x.rows.has_runs_of(wide)))) {
-      logsumexp_across_rows<wide>(call, rows, wide / static_cast<int>(std::gcd<index_t>(x.stride, wide)));
-    } else {
-      logsumexp_across_rows<1>(call, rows, 1);
-    }
-    return;
+  const auto& x = rows.x;
+  const bool is_wide =
+      x.rows.has_runs_of(1) && x.rows.extent[x.rows.rank - 1] * index_t{sizeof(T)} >= least_bytes_across;
+  // Folding makes whole packets of any number of rows. It costs states, so the rows must be long.
+  const bool may_fold = is_absent<decltype(x.prologue)> && x.rows.has_step(1) && x.stride == x.rows.size &&
+                        x.columns >= least_length_for_scratch;
+  if (is_aligned(x.data, packet_bytes) && (may_fold || (is_wide && x.stride % wide == 0 && x.rows.has_runs_of(wide)))) {
+    logsumexp_across_rows<wide>(call, rows, wide / static_cast<int>(std::gcd<index_t>(x.stride, wide)));
+    return true;
   }
-  if constexpr (is_absent<Tile> && (Length < 0 || is_staged_length<T>(Length))) {
-    if (is_staged_length<T>(x.columns) && x.rows.has_step(x.columns) && results.is_even()) {
-      logsumexp_short_rows(call, x, results);
-      return;
-    }
-  }
-  if constexpr (!is_absent<Tile> || Length >= 0) {
-    logsumexp_along_rows(call, rows, value_or(choice, tile<logsumexp_lanes(Length / wide), 4>{}));
+  if (!is_wide || x.columns < least_unpacked_length_across) return false;
+  logsumexp_across_rows<1>(call, rows, 1);
+  return true;
+}
+
+/// The same for contiguous rows, if they are long or come in whole rounds of packets. Length is theirs if the view's
+/// type fixes it, and else -1.
+template <index_t Length, class Segments>
+static bool try_logsumexp_along_rows(gpu_context& call, const Segments& rows) {
+  constexpr int wide = packet_size<typename Segments::element>;
+  const int lanes = logsumexp_lanes(rows.x.columns / wide);
+  const bool has_whole_rounds = rows.x.columns % (4 * wide * lanes) == 0 && rows.x.rows_align_to(wide);
+  if (!has_whole_rounds && rows.x.columns < least_packets_along * wide) return false;
+  if constexpr (Length >= 0) {
+    logsumexp_along_rows(call, rows, tile<logsumexp_lanes(Length / wide), 4>{});
   } else {
-    const int lanes = logsumexp_lanes(x.columns / wide);
     if (lanes == 1) logsumexp_along_rows(call, rows, tile<1, 4>{});
     if (lanes == 8) logsumexp_along_rows(call, rows, tile<8, 4>{});
     if (lanes == 32) logsumexp_along_rows(call, rows, tile<32, 4>{});
     if (lanes == logsumexp_threads) logsumexp_along_rows(call, rows, tile<logsumexp_threads, 4>{});
   }
+  return true;
 }
 
-template <index_t Length, class T, class Prologue, class Y, class Tile>
-static void run_logsumexp(gpu_context& call, const row_set<const T>& x, const Prologue& prologue,
-                          const element_set<Y>& y, Tile choice) {
-  find_row_states<Length>(call, loaded_set<T, Prologue>{x, prologue}, row_results<accumulator_t<T>, Y>{y}, choice);
+/// Since nothing is written back, lines that load straight into registers are faster so than through a box.
+template <index_t Length, class T, class Y, class Prologue, class Tile>
+static void run_logsumexp(gpu_context& call, const line_arrays& given, const element_set<Y>& y,
+                          const Prologue& prologue, [[maybe_unused]] Tile choice) {
+  const loaded_set<T, Prologue> x{as_rows<const T>(given.views[0], given.axis), prologue};
+  const segmented_rows<loaded_set<T, Prologue>, Y> rows{x, y, nullptr, 1, x.columns};
+  if (x.stride != 1) {
+    if (try_logsumexp_across_rows(call, rows)) return;
+  } else if constexpr (!is_absent<Tile>) {
+    return logsumexp_along_rows(call, rows, choice);
+  } else {
+    if constexpr (sizeof(T) < 8 && Length <= most_short_length) {
+      if (x.columns <= most_short_length && x.columns % short_row_chunk != 0 && x.rows.has_step(x.columns) &&
+          y.offset.rank == 1) {
+        return logsumexp_short_rows(call, x, strided<Y>{y.data, y.offset.size, y.offset.stride[0]});
+      }
+    }
+    if (try_logsumexp_along_rows<Length>(call, rows)) return;
+  }
+  run_pass<T, Y>(call, given, logsumexp_pass<Y>{{}, y}, prologue);
 }
 
 }  // namespace heddle::detail

@@ -2,11 +2,10 @@
 
 #include <heddle/core/folded.cuh>
 #include <heddle/core/options.cuh>
-#include <heddle/thread/softmax.cuh>
+#include <heddle/detail/logsumexp/passes.cuh>
+#include <heddle/detail/logsumexp/tuning.cuh>
 
 namespace heddle::detail {
-
-inline constexpr int logsumexp_threads = 256;
 
 /// Rows whose values pass through a prologue, or `absent`, as they are loaded.
 template <class T, class Prologue>
@@ -30,40 +29,15 @@ struct loaded_set : row_set<const T> {
   }
 };
 
-/// Where a row's state goes: its value to y, or with `states`, itself.
-template <class Real, class Y>
-struct row_results {
-  element_set<Y> y;
-  thread::softmax_state<Real>* states = nullptr;
-
-  [[nodiscard]] bool is_even() const { return y.offset.rank == 1; }
-
-  /// IsEven may repeat what is_even() says, which spares some arithmetic.
-  template <bool IsEven = false>
-  HEDDLE_DEVICE void write(index_t row, const thread::softmax_state<Real>& state) const {
-    if (states != nullptr) {
-      states[row] = state;
-      return;
-    }
-    Y& result = IsEven ? y.data[row * y.offset.stride[0]] : y[row];
-    if constexpr (is_16_bit<Y>) {
-      // Ample for so few bits: either form is within 1e-4 of log1p where it is used.
-      const Real rest = state.rest;
-      result = convert<Y>(state.max + (rest < 0x1p-7F ? rest - rest * rest / 2 : __logf(1 + rest)));
-    } else {
-      result = convert<Y>(state.logsumexp());
-    }
-  }
-};
-
-/// The states of `count` segments of every row. With several, they go to the results as [rows, count].
+/// The `count` segments of every row. With several, their states are written in place of y, as [rows, count].
 template <class Rows, class Y>
 struct segmented_rows {
   using element = typename Rows::element;
   using real = typename Rows::real;
 
   Rows x;
-  row_results<real, Y> results;
+  element_set<Y> y;
+  thread::softmax_state<real>* states = nullptr;
   index_t count = 1;
   index_t length = 0;  ///< of each segment but the last
 
@@ -72,7 +46,11 @@ struct segmented_rows {
   }
 
   HEDDLE_DEVICE void write(index_t row, index_t which, const thread::softmax_state<real>& state) const {
-    results.write(row * count + which, state);
+    if (states != nullptr) {
+      states[row * count + which] = state;
+    } else {
+      y[row] = logsumexp_as<Y>(state);
+    }
   }
 };
 
