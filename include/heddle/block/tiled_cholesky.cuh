@@ -1,5 +1,7 @@
 #pragma once
 
+#include <heddle/arch/registers.cuh>
+#include <heddle/arch/shared_address.cuh>
 #include <heddle/thread/cholesky.cuh>
 #include <heddle/warp/small_tile.cuh>
 #include <heddle/warp/solve.cuh>
@@ -20,7 +22,6 @@ template <class Real, int MaxOrder = 512>
 class tiled_cholesky {
   using tile = warp::small_tile<Real>;
   static constexpr int side = tile::side;
-  static constexpr int sector_bytes = 32;
   static_assert(MaxOrder <= 512, "heddle::block::tiled_cholesky: MaxOrder must be at most 512");
 
   static HEDDLE_HOST_DEVICE constexpr int tiles_before(int row) { return row * (row + 1) / 2; }
@@ -83,7 +84,7 @@ class tiled_cholesky {
   HEDDLE_DEVICE void store(const View& matrix, int info = 0) const {
     const detail::matrix<Real> to = detail::as_matrix(matrix);
     const bool is_dense = to.row_stride * to.column_stride == order_ && to.row_stride + to.column_stride == order_ + 1;
-    if (is_dense && info == 0 && order_ * sizeof(Real) % sector_bytes != 0) {
+    if (is_dense && info == 0 && order_ % packet_size<Real> != 0) {
       to.column_stride == 1 ? store_dense<false>(to.data) : store_dense<true>(to.data);
     } else {
       store_tiles(warp::tiled_view<Real>(matrix), info);
@@ -138,27 +139,43 @@ class tiled_cholesky {
     }
   }
 
-  /// Writes in the order of memory, so that each store fills whole sectors even if the lines do not.
+  /// Writes in the order of memory, so that each store fills whole sectors even though the lines do not.
   template <bool IsColumnMajor>
   HEDDLE_DEVICE void store_dense(Real* to) const {
-    const int threads = static_cast<int>(blockDim.x);
-    int first = detail::thread_id() - static_cast<int>(detail::global_address(to) % sector_bytes / sizeof(Real));
-    if (first < 0) first += threads;
-    const unsigned lines_in_step = threads / order_;
-    const unsigned rest_of_step = threads % order_;
-    unsigned line = first / order_;
-    unsigned position = first % order_;
-    const auto advance = [&] {
-      position += rest_of_step;
-      line += lines_in_step + (position >= order_);
-      position = detail::smaller(position, position - order_);
-    };
-#pragma unroll 4
-    for (int place = first; place < order_ * order_; place += threads, advance()) {
+    constexpr int in_flight = 4;
+    const unsigned threads = detail::opaque_word(blockDim.x);
+    const unsigned order = order_;
+    unsigned first = detail::thread_id() - detail::global_address(to) % detail::sector_bytes / sizeof(Real);
+    first = detail::smaller(first, first + threads);
+    const char* const tiles = reinterpret_cast<const char*>(&detail::with_held_address(*tiles_));
+    const unsigned lines_in_step = threads / order;
+    const unsigned rest_of_step = threads % order;
+    unsigned line = first / order;
+    unsigned position = first % order;
+    const auto next_entry = [&] {
       const unsigned i = IsColumnMajor ? position : line;
       const unsigned j = IsColumnMajor ? line : position;
-      to[place] = j <= i ? tiles_[(i / side) * (i / side + 1) / 2 + j / side](i % side, j % side) : Real{0};
+      position += rest_of_step;
+      line += lines_in_step;
+      if (position >= order) {
+        position -= order;
+        ++line;
+      }
+      // An entry above the diagonal finds some other tile, and reading that spares a branch.
+      const char* const row_of_tiles = tiles + (i / side) * (i / side + 1) * unsigned{sizeof(tile) / 2};
+      const Real found = reinterpret_cast<const tile*>(row_of_tiles)[j / side](i % side, j % side);
+      return j <= i ? found : Real{0};
+    };
+#pragma unroll 1
+    for (; first + (in_flight - 1) * threads < order * order; first += in_flight * threads) {
+      Real entries[in_flight];
+#pragma unroll
+      for (Real& entry : entries) entry = next_entry();
+#pragma unroll
+      for (int k = 0; k < in_flight; ++k) to[first + k * threads] = entries[k];
     }
+#pragma unroll 1
+    for (; first < order * order; first += threads) to[first] = next_entry();
   }
 
   /// The factorisation is left-looking: a column of tiles gets all its updates at once.

@@ -36,14 +36,15 @@ struct joint_gradient_step {
   }
 };
 
-/// Visits (k, i, j): an entry of W^T.
+/// Visits (k, i, j): an entry of W^T, which is 0 for a component that takes no part.
 template <class Real>
 struct transpose_inverse {
   mixture_density<Real> density;
   matrix_set<Real> to;
 
   HEDDLE_HOST_DEVICE void operator()(index_t k, index_t i, index_t j) const {
-    to[k](i, j) = density.inverse(static_cast<int>(k))[density.offset_of(static_cast<int>(j), static_cast<int>(i))];
+    const int offset = density.offset_of(static_cast<int>(j), static_cast<int>(i));
+    to[k](i, j) = density.takes_part(k) ? density.inverse(static_cast<int>(k))[offset] : Real{0};
   }
 };
 

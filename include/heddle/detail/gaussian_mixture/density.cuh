@@ -139,7 +139,12 @@ static auto prepare_density(Context& call, const folded_mixture<const Real, Layo
         pad_mixture_entry<Real, Layout>{mixture, density, faults});
     if constexpr (!is_diagonal<Layout>) {
       const solve_problem<Real> inversion{mixture.factors, {}, density.columns_of_inverses(), true, false};
-      if (density.dimensions > 0) run_solve<Dimensions>(call, inversion);
+      constexpr index_t few = largest_thread_order;
+      if (density.dimensions > few) {
+        if constexpr (Dimensions < 0 || Dimensions > few) run_solve<Dimensions>(call, inversion, any_order{});
+      } else if (density.dimensions > 0) {
+        if constexpr (Dimensions <= few) run_solve<few>(call, inversion);
+      }
     }
   }
   return std::pair{density, std::move(memory)};

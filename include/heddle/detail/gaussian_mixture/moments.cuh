@@ -179,8 +179,8 @@ index_t moment_slices(const gpu_context& call, const Layout& layout, index_t poi
                                 : ceil_div<index_t>(components, 4) * (layout.dimensions / warp_size + 1);
   const index_t wave = index_t{16} * call.device().multiprocessors;  // of warps
   const index_t fitting = most_partial_bytes / (layout.size() * index_t{sizeof(double)}) + 1;
-  const index_t most = smaller(fitting, ceil_div<index_t>(points, is_wide ? 256 : 1024));
-  const index_t most_waves = is_diagonal<Layout> ? 4 : 1 + int{is_wide};
+  const index_t most = smaller(fitting, ceil_div<index_t>(points, is_wide || is_diagonal<Layout> ? 256 : 1024));
+  const index_t most_waves = is_diagonal<Layout> || layout.dimensions > moment_tile ? 6 : 1 + int{is_wide};
   const index_t waves = smaller(most * warps / wave, most_waves);
   return waves > 0 ? larger<index_t>(waves * wave / warps, 1) : larger<index_t>(most, 1);
 }

@@ -107,9 +107,8 @@ static __global__ void __launch_bounds__(narrow_score_warps* warp_size, N <= 4 ?
 template <int N, class Real>
 static void launch_narrow_scores(gpu_context& call, const score_problem<Real>& problem) {
   constexpr int threads = narrow_score_warps * warp_size;
-  const bool stages = problem.shares.data != nullptr && problem.shares.row_stride != 1;
   const grid size{ceil_div<index_t>(problem.points.rows, packet_size<Real> * threads), threads,
-                  stages ? narrow_score_warps * sizeof(typename narrow_share_writer<Real>::storage) : 0};
+                  narrow_score_warps * narrow_share_writer<Real>::bytes_for(problem.shares)};
   launch_scoring(call, narrow_score_kernel<Real, N>, size, problem, 16);
 }
 

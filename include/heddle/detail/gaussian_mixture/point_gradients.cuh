@@ -40,7 +40,7 @@ inline constexpr int gradient_band = 32;
 /// A block takes 32 points and a band of their dimensions, and its warps take turns at the components, or if those are
 /// few at the other dimensions too.
 template <class Real>
-static __global__ void __launch_bounds__(mixture_threads, sizeof(Real) == 4 ? min_blocks_per_sm(2) : 1)
+static __global__ void __launch_bounds__(mixture_threads, min_blocks_per_sm(2))
     point_gradient_kernel(index_t first_job, const __grid_constant__ point_gradient_problem<Real> problem) {
   using fragment = warp::fragment<Real>;
   constexpr int blocks = gradient_band / 8;
@@ -67,14 +67,14 @@ static __global__ void __launch_bounds__(mixture_threads, sizeof(Real) == 4 ? mi
       x[at / 2][at % 2] = fragment([&](int row, int column) {
         const index_t p = point(at % 2, row);
         const auto coordinate = [&](int j) {
-          return j < run.points.columns && run.weights[p] != 0 ? run.points(p, j) : Real{0};
+          const Real value = j < run.points.columns ? run.points(p, j) : Real{0};  // in flight with the weight
+          return run.weights[p] != 0 ? value : Real{0};
         };
         return cuda::std::array{coordinate(begin + at / 2 * 8 + column), coordinate(begin + at / 2 * 8 + column + 1)};
       });
     }
 #pragma unroll 1
     for (int k = own_warp % members; k < run.density.components; k += members) {
-      if (!run.density.takes_part(k)) continue;
       warp::left_operand<Real> terms[2][2];
 #pragma unroll
       for (int at = 0; at < 4; ++at) {
@@ -89,8 +89,9 @@ static __global__ void __launch_bounds__(mixture_threads, sizeof(Real) == 4 ? mi
       }
 #pragma unroll
       for (int block = 0; block < blocks; ++block) {
-        if (top + 8 * block >= padded) break;
+        if (block > 0 && top + 8 * block >= padded) break;
         fragment steps[2];
+        const auto sum = [&](int half) -> fragment& { return sizeof(Real) == 4 ? steps[half] : sums[half][block]; };
 #pragma unroll
         for (int depth = 0; depth < 2; ++depth) {
           const warp::right_operand<Real> precision([&](int i, int j) {
@@ -98,9 +99,10 @@ static __global__ void __launch_bounds__(mixture_threads, sizeof(Real) == 4 ? mi
             return begin + 8 * depth < padded ? thread::packet<Real, 2>::load(row + begin + 8 * depth + j)
                                               : thread::packet<Real, 2>{};
           });
-          steps[0].add_product(terms[depth][0], precision);
-          steps[1].add_product(terms[depth][1], precision);
+          sum(0).add_product(terms[depth][0], precision);
+          sum(1).add_product(terms[depth][1], precision);
         }
+        if (sizeof(Real) == 8) continue;
         sums[0][block].add(steps[0]);
         sums[1][block].add(steps[1]);
       }

@@ -29,7 +29,7 @@ HEDDLE_DEVICE int component_lane_bits(int count) { return 32 - __clz(smaller(cou
 /// ends where a sector does, since a store to part of one costs as much as several to a whole one.
 template <class Real, int Points>
 class share_writer {
-  static constexpr int sector = 32 / sizeof(Real);
+  static constexpr int sector = sector_bytes / sizeof(Real);
   static constexpr int run = 2 * sector;
   static constexpr int ring = run + sector;
   static constexpr int own_points = Points / warp_size;
@@ -38,6 +38,11 @@ class share_writer {
   struct storage {
     Real values[Points][ring + 1];
   };
+
+  /// How much of the storage is used.
+  static std::size_t bytes_for(const matrix<Real>& shares) {
+    return shares.data != nullptr && shares.row_stride != 1 ? sizeof(storage) : 0;
+  }
 
   HEDDLE_DEVICE share_writer(storage& shared, const matrix<Real>& shares, index_t first_point, component_range range)
       : shared_(shared), to_(shares.from(first_point, 0)), range_(range) {}
@@ -89,16 +94,19 @@ class share_writer {
     const int bits = component_lane_bits(count);
     const int i = lane_id() & ((1 << bits) - 1);
     const int points = i < count ? count_before(to_.rows, 0, Points) : 0;
-    const int own_slot = (first + i) % ring;
+    const int step = warp_size >> bits;
+    const unsigned own_slot = (first + i) % ring;
     Real* place = &to_(lane_id() >> bits, range_.begin + first + i);
+    const Real* waiting = shared_.values[lane_id() >> bits];
+    unsigned start = static_cast<unsigned>(global_address(place)) / sizeof(Real) - i;
 #pragma unroll 4
-    for (int point = lane_id() >> bits; point < points; point += warp_size >> bits) {
-      const int lag =
-          IsRagged ? static_cast<int>((static_cast<unsigned>(global_address(place)) / sizeof(Real) - i) % sector) : 0;
-      if (!IsRagged || static_cast<unsigned>(first + i - lag) < static_cast<unsigned>(range_.end - range_.begin)) {
-        place[-lag] = shared_.values[point][own_slot - lag + (own_slot < lag ? ring : 0)];
-      }
-      place += (warp_size >> bits) * to_.row_stride;
+    for (int point = lane_id() >> bits; point < points; point += step) {
+      const unsigned lag = IsRagged ? start % sector : 0;
+      const Real value = waiting[IsRagged ? smaller(own_slot - lag, own_slot + ring - lag) : own_slot];
+      if (!IsRagged || first + i - lag < static_cast<unsigned>(range_.end - range_.begin)) *(place - lag) = value;
+      place += step * to_.row_stride;
+      start += step * static_cast<unsigned>(to_.row_stride);
+      waiting += step * (ring + 1);
     }
   }
 

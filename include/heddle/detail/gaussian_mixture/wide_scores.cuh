@@ -236,10 +236,10 @@ HEDDLE_DEVICE void rescale_shares(const matrix<Real>& shares, component_range ra
   }
 }
 
+/// The staged points follow, and then the share writers' storage if that is used: what a block leaves is cache.
 template <class Real>
 struct alignas(packet_bytes) wide_score_storage {
   point_score<Real> scores[mixture_warps][warp_size];
-  typename share_writer<Real, warp_size>::storage shares[mixture_warps];
 };
 
 /// Batch is 1, or diagonal_batch for diagonal covariances. A block has `groups` groups of warps.
@@ -248,6 +248,7 @@ static __global__ void __launch_bounds__(mixture_threads,
                                          min_blocks_per_sm(sizeof(Real) == 8 || !Staged ? 1 : 2 + int{Held == 2}))
     wide_score_kernel(index_t first_job, const __grid_constant__ score_problem<Real> problem, int groups) {
   using points_type = warp_points<Real, Staged>;
+  using writer = share_writer<Real, warp_size>;
   auto& shared = block::dynamic_storage<wide_score_storage<Real>>();
   const int pitch = points_type::pitch_for(problem.density.padded);
   const int own_warp = warp::permute(thread_id() / warp_size, 0);  // so that the compiler sees no divergence
@@ -256,7 +257,8 @@ static __global__ void __launch_bounds__(mixture_threads,
   const int member = own_warp % members;
   const index_t first = ((first_job + blockIdx.x) * groups + group) * warp_size;
   const index_t point = first + lane_id();
-  Real* const staged = reinterpret_cast<Real*>(&shared + 1) + group * warp_size * pitch;
+  Real* const all_staged = reinterpret_cast<Real*>(&shared + 1);
+  Real* const staged = all_staged + group * warp_size * pitch;
   component_range range(problem.density.components, static_cast<int>(blockIdx.y) * members + member,
                         problem.splits * members, Batch);
   if (first >= problem.points.rows) range.end = range.begin;
@@ -285,7 +287,9 @@ static __global__ void __launch_bounds__(mixture_threads,
       // Working out the writer's addresses each time leaves their registers to the products.
       index_t own_first = first;
       fence_registers(own_first);
-      share_writer<Real, warp_size>(shared.shares[own_warp], problem.shares, own_first, range).write(k, joints);
+      auto* const waiting =
+          reinterpret_cast<typename writer::storage*>(all_staged + (Staged ? groups * warp_size * pitch : 0));
+      writer(waiting[own_warp], problem.shares, own_first, range).write(k, joints);
     };
     if constexpr (Batch == 1) {
       for_each_full_joint<Held>(problem.density, range, points, use);
@@ -313,7 +317,7 @@ static __global__ void __launch_bounds__(mixture_threads,
 template <index_t Dimensions, int Batch, class Real>
 static void launch_wide_scores(gpu_context& call, const score_problem<Real>& problem) {
   const auto bytes_for = [&](int groups) {
-    return sizeof(wide_score_storage<Real>) +
+    return sizeof(wide_score_storage<Real>) + mixture_warps * share_writer<Real, warp_size>::bytes_for(problem.shares) +
            sizeof(Real) * groups * warp_size * warp_points<Real, true>::pitch_for(problem.density.padded);
   };
   const auto blocks_for = [&](int groups) { return ceil_div<index_t>(problem.points.rows, groups * warp_size); };
