@@ -14,8 +14,8 @@ namespace heddle {
 /// result.offsets has an entry more than the matrix has rows. A row out of range is bad data; its edge ends up after
 /// the last row's, with a column of -1.
 ///
-/// Options: `edge_order{order}`, `std::nothrow`. Scratch is twice `rows`, two offsets for each edge, and CUB's
-/// workspace.
+/// Options: `edge_order{order}`, `std::nothrow`. Scratch is two row indices and two of the result's offsets for each
+/// edge, plus CUB's workspace.
 template <class Executor, class Rows, class Columns, class NewOffsets, class NewColumns, class... Options>
 static detail::result_t<Options...> coo_to_csr(const Executor& on, const Rows& rows, const Columns& columns,
                                                const csr<NewOffsets, NewColumns>& result, const Options&... options) {
@@ -44,7 +44,8 @@ static detail::result_t<Options...> coo_to_csr(const Executor& on, const Rows& r
 /// columns, and result.columns is as long as a.columns. Edges that no row uses, or that are bad data, end up after the
 /// last row's, with a column of -1. Broken offsets can lose the edges of other rows too.
 ///
-/// Options and scratch are as for coo_to_csr.
+/// Options are as for coo_to_csr. Scratch is two of a's columns and two of the result's offsets for each edge, plus
+/// CUB's workspace.
 template <class Executor, class Offsets, class Columns, class NewOffsets, class NewColumns, class... Options>
 static detail::result_t<Options...> csr_transpose(const Executor& on, const csr<Offsets, Columns>& a,
                                                   const csr<NewOffsets, NewColumns>& result,
@@ -66,8 +67,8 @@ static detail::result_t<Options...> csr_transpose(const Executor& on, const csr<
   return conclude<Options...>(call.outcome());
 }
 
-/// The number of edges in each row and in each column, as integers or floating point, such as gcn_norm takes. Bad data
-/// is not counted, as in csr_transpose.
+/// The number of edges in each row and in each column, as integers or floating point, such as gcn_norm takes. A row
+/// with broken offsets counts as empty. An edge whose column is out of range is bad data, and counts only for its row.
 ///
 /// Option: `std::nothrow`. Scratch is 8 bytes for each column.
 template <class Executor, class Offsets, class Columns, class RowDegrees, class ColumnDegrees, class... Options>

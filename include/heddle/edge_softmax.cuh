@@ -10,8 +10,8 @@ namespace heddle {
 /// view. A row whose scores are all -inf gives zeros; one with NaN or +inf gives NaN. Edges that no row uses are left
 /// as they are. A row whose offsets decrease or lie outside the edges is bad data and counts as empty.
 ///
-/// Option: `std::nothrow`. It needs no scratch. Above 16384 edges it is faster with two accumulators for each row and
-/// head, and what spmm takes.
+/// Option: `std::nothrow`. It works with no scratch. Above 16384 edges it asks for two accumulators for each row and
+/// head, plus what spmm takes, and is slower on very long rows if those are refused.
 template <class Executor, class Offsets, class Scores, class Y, class... Options>
 static detail::result_t<Options...> edge_softmax(const Executor& on, const Offsets& offsets, const Scores& scores,
                                                  const Y& y, const Options&... options) {

@@ -12,9 +12,10 @@
 
 namespace heddle {
 
-/// y[r, ...] = the sum over row r's edges of function(edge_place). y is [rows], [rows, features] or [rows, heads,
-/// features], and the graph has `column_count` columns. The function may be called for a place more than once. Bad data
-/// is as for spmm.
+/// Reduces your own function over each row's edges: `y[r, ...]` is the sum of `function(edge_place)`.
+///
+/// y is [rows], [rows, features] or [rows, heads, features], and the graph has `column_count` columns. The function may
+/// be called for a place more than once. Bad data is as for spmm.
 ///
 /// Options: `reduce{f}`, as for spmm; `std::nothrow`. Scratch is as for spmm.
 template <class Executor, class Offsets, class Columns, class Function, class Y, class... Options>
@@ -77,15 +78,20 @@ static detail::result_t<Options...> for_each_edge(const Executor& on, const csr<
 
 /// How fold_edges spreads the work on a row over lanes.
 struct fold_width {
-  index_t states;       ///< in a row; with no state, the items that are visited for each edge
-  int least_lanes = 1;  ///< that must be at the same edge, for shuffles: a power of two up to 32
+  index_t states;       ///< How many states a row has; for a fold with no state, how many items each edge has.
+  int least_lanes = 1;  ///< The fewest lanes in a group, for a fold that shuffles: a power of two up to 32.
 };
 
-/// Runs a thread::edge_fold over a graph of `column_count` columns. Each lane constructs it as Fold(arguments, slice),
-/// from a const reference that outlives it. If it has a state, then for each row and slice the lanes of one group call
-/// fold.finish(row, states, number of edges), with the states combined in a fixed order.
+/// Runs a thread::edge_fold over a whole graph of `column_count` columns, on the GPU only.
 ///
-/// Option: `std::nothrow`. Scratch is as for spmm.
+/// `arguments` is copied to the GPU as a kernel parameter. Each lane constructs the fold as `Fold(arguments, slice)`,
+/// from a const reference to that copy, which outlives it, and its thread::feature_slice of the row's states.
+///
+/// If the fold has a state, then for each row and slice the lanes of one group call `fold.finish(row, states, count)`.
+/// `count` is the row's number of edges, and `states` covers them all, combined in a fixed order. A lane may hold items
+/// past the row's width, which `finish` must not store.
+///
+/// Option: `std::nothrow`. Scratch is as for spmm, with the fold's states in place of the reducer's.
 template <class Fold, class Executor, class Offsets, class Columns, class Arguments, class... Options>
 static detail::result_t<Options...> fold_edges(const Executor& on, const csr<Offsets, Columns>& a, index_t column_count,
                                                fold_width width, const Arguments& arguments,
@@ -93,6 +99,7 @@ static detail::result_t<Options...> fold_edges(const Executor& on, const csr<Off
   using namespace detail;
   allow_options<>(options...);
   static_assert(std::is_same_v<Executor, gpu>, "heddle::fold_edges: a fold runs on lanes, so it needs heddle::gpu");
+  static_assert(Fold::blocks_per_sm >= 1, "heddle::fold_edges: a fold's blocks_per_sm must be at least 1");
 
   context_t<Executor> call(on, "fold_edges");
   const graph_argument<Offsets, Columns> graph(call, a);

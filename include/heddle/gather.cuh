@@ -79,8 +79,9 @@ static detail::result_t<Options...> gather(const Executor& on, const X& x, const
   return conclude<Options...>(call.outcome());
 }
 
-/// inverse[index[j]] = j, so that gathering by one undoes gathering by the other. An index that is out of range or
-/// comes again later is bad data, and a place that no index names gets -1.
+/// Inverts a permutation: `inverse[index[j]] = j`, so that gathering by one undoes gathering by the other. An index
+/// that is out of range or repeated is bad data. Of repeated ones the last is stored, and a place that no index names
+/// gets -1.
 ///
 /// Option: `std::nothrow`. Takes no scratch.
 template <class Executor, class Indices, class Inverse, class... Options>

@@ -7,15 +7,18 @@
 
 namespace heddle {
 
-/// Attention over a graph, with nothing stored for an edge: y[r] = the sum over row r's edges of weight * v[c], where
-/// the weights are the softmax of the edges' scores.
+/// Attention over the edges of a graph, in one pass that stores nothing for an edge.
+///
+/// `y[r]` is the sum over row r's edges of `weight * v[c]`. The weights are the softmax of the edges' scores, and an
+/// edge's score comes from `p[r]` and `q[c]`.
 ///
 /// v is [columns, features] and y is [rows, features], or both have an axis of heads before the features. p and q are
 /// like y and v, with any number of features, or without that axis. An empty row gives 0, and so does one whose scores
 /// are all -inf. An edge that is bad data, as for spmm, is left out.
 ///
 /// Options: a score, which is `dot_product_score{scale}`, `gat_score{}`, `gatv2_score{weights}` or `score{f}`;
-/// `edge_bias{b}`; `dropout{probability, seed}`; `score_logsumexp{out}`; `std::nothrow`. Scratch is as for spmm.
+/// `edge_bias{b}`; `dropout{probability, seed}`; `score_logsumexp{out}`; `std::nothrow`. Above 16384 edges it needs
+/// scratch for spmm's tiles; docs/graph_attention.md gives the size.
 template <class Executor, class Offsets, class Columns, class P, class Q, class V, class Y, class... Options>
 static detail::result_t<Options...> graph_attention(const Executor& on, const csr<Offsets, Columns>& a, const P& p,
                                                     const Q& q, const V& v, const Y& y, const Options&... options) {

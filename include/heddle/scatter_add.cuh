@@ -14,8 +14,8 @@ namespace heddle {
 /// left out.
 ///
 /// Options: `wrap_negative`; `fill_negative{value}`, which leaves out negative indices; `counts{c}`; `std::nothrow`.
-/// It needs scratch of at most 24 bytes for each index, CUB's workspace, and spmm's. docs/gather.md says when it takes
-/// more.
+/// It needs scratch of at most 24 bytes for each index, CUB's workspace, and spmm's. If the allocator allows, it may
+/// take up to two accumulators for each element of x instead; see docs/gather.md.
 template <class Executor, class X, class Indices, class Y, class... Options>
 static detail::result_t<Options...> scatter_add(const Executor& on, const X& x, const Indices& index, const Y& y,
                                                 int axis, const Options&... options) {

@@ -7,7 +7,7 @@
 
 namespace heddle {
 
-/// A score for each edge of a sparse pattern: scores[edge] = p[r] . q[c].
+/// A score for each edge of a sparse pattern: `scores[edge] = dot(p[row], q[column])`.
 ///
 /// p is [rows, features], q is [columns, features] and scores is [edges]; or they are [rows, heads, features],
 /// [columns, heads, features] and [edges, heads]. Edges that no row uses are left as they are. A column out of range is
@@ -15,7 +15,8 @@ namespace heddle {
 /// empty.
 ///
 /// Options: `term{f}`, `epilogue{f}`, `std::nothrow`. Up to 16384 edges it needs no scratch; above, it needs 16 bytes
-/// for every 1024 rows and edges, plus 2 KB. It may copy p or q if their rows are not whole packets.
+/// for every 1024 rows and edges, plus 2 KB. If the allocator allows, it copies a p or q whose layout is slow to
+/// gather; see docs/graph_layers.md.
 template <class Executor, class Offsets, class Columns, class P, class Q, class Scores, class... Options>
 static detail::result_t<Options...> sddmm(const Executor& on, const csr<Offsets, Columns>& a, const P& p, const Q& q,
                                           const Scores& scores, const Options&... options) {
@@ -26,7 +27,7 @@ static detail::result_t<Options...> sddmm(const Executor& on, const csr<Offsets,
                 "heddle::sddmm: p must be a floating-point view of rank 2 or 3");
   static_assert(std::is_same_v<value_t<Q>, T> && rank_of<Q> == rank_of<P>,
                 "heddle::sddmm: q must be a view with p's element type and rank");
-  static_assert(is_writable<Scores> && goes_with<value_t<Scores>, T> && rank_of<Scores> == rank_of < P > -1,
+  static_assert(is_writable<Scores> && goes_with<value_t<Scores>, T> && rank_of<Scores> + 1 == rank_of<P>,
                 "heddle::sddmm: scores must be a writable view of p's type (or float, for 16 bits) and one rank less");
   using real = accumulator_t<T>;
   constexpr bool term_fits = is_callable<Executor, function_t<term, Options...>, real, real, index_t, index_t>();

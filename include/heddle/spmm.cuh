@@ -10,7 +10,7 @@
 
 namespace heddle {
 
-/// A sparse matrix times a dense one: y[r] = the sum over row r's edges of scale(r, c, edge) * x[c].
+/// A sparse matrix times a dense one: `y[r]` is the sum over row r's edges of `scale(r, c, edge) * x[c]`.
 ///
 /// x is [columns, features] and y is [rows, features], or both have an axis of heads before the features. Columns may
 /// be unsorted, and duplicates add up; offsets need not start at 0 or use all of `columns`. An empty row gives 0. A
@@ -70,8 +70,10 @@ static detail::result_t<Options...> spmm(const Executor& on, const csr<Offsets, 
   return conclude<Options...>(call.outcome());
 }
 
-/// The gradients of spmm's x and `edge_values`, from that of y. Either may be `not_wanted`. Those of edges that no row
-/// uses are left as they are.
+/// The gradients of spmm's x and `edge_values`, from the gradient of y.
+///
+/// Either may be `not_wanted`. dx has x's shape. dvalues is [edges], or [edges, heads] if x has heads, or has x's rank
+/// for a value for each feature. Its entries for edges that no row uses are left as they are.
 ///
 /// The options are spmm's scale and `reduce`, which may be `sum`, `mean`, or `maximum` or `minimum` with the
 /// `winning_edges` that it wrote; `with_transpose{t, order}`, which dx needs; and `std::nothrow`. Scratch is as for
@@ -152,8 +154,10 @@ static detail::result_t<Options...> spmm_backward(const Executor& on, const csr<
   return conclude<Options...>(call.outcome());
 }
 
-/// y[r] = the sum of x[offsets[r]] to x[offsets[r + 1] - 1]: an spmm in which each edge's column is the edge itself. x
-/// is [edges], [edges, features] or [edges, heads, features], and y is the same with a row for each segment.
+/// Reduces runs of consecutive rows: `y[r]` is the sum of `x[offsets[r]]` to `x[offsets[r + 1] - 1]`.
+///
+/// This is spmm with each edge as its own column. x is [edges], [edges, features] or [edges, heads, features], and y is
+/// the same with a row for each segment.
 ///
 /// Options: `reduce{f}`, `winning_edges{e}`, `epilogue{f}`, `std::nothrow`. Those, bad data and scratch are as for
 /// spmm.

@@ -13,7 +13,7 @@ namespace detail {
 
 /// An array in shared memory that is read N at a time. One of an empty type takes no room.
 template <class T, int Size, bool = std::is_empty_v<T>>
-struct staged_array {
+struct staged_edge_array {
   alignas(packet_bytes) T items[Size];
 
   HEDDLE_DEVICE void set(int at, const T& item) { items[at] = item; }
@@ -25,12 +25,12 @@ struct staged_array {
 };
 
 template <class T, int Size>
-struct staged_array<T, Size, true> {
+struct staged_edge_array<T, Size, true> {
   template <class Any>
   HEDDLE_DEVICE void set(int /*at*/, const Any& /*item*/) {}
   HEDDLE_DEVICE T operator[](int /*at*/) const { return {}; }
   template <int N>
-  [[nodiscard]] HEDDLE_DEVICE staged_array from(int /*first*/) const {
+  [[nodiscard]] HEDDLE_DEVICE staged_edge_array from(int /*first*/) const {
     return {};
   }
 };
@@ -40,9 +40,9 @@ struct fold_storage {
   static constexpr int warps = Tile::threads / warp_size;
 
   struct staged_edges {
-    staged_array<Column, Tile::capacity> columns;
-    staged_array<Prepared, Tile::capacity> prepared;
-    staged_array<Number, Tile::capacity> numbers;
+    staged_edge_array<Column, Tile::capacity> columns;
+    staged_edge_array<Prepared, Tile::capacity> prepared;
+    staged_edge_array<Number, Tile::capacity> numbers;
   };
 
   union {
@@ -62,11 +62,43 @@ struct fold_storage {
 
 namespace block {
 
-/// Runs a thread::edge_fold over the edges of a csr_tile. Every group of lanes gets the same number of edges, however
-/// they are spread over the rows. Columns is anything with operator[]. All threads of the tile's block call.
+/// Runs a thread::edge_fold over the edges of a csr_tile.
 ///
-///     using piece = csr_fold<tile_type, const int*, my_fold>;
-///     piece::run(shared, tile, csr{offsets, columns}, fold, {8}, [&](int row, const auto& states) { ... });
+/// All threads of the tile's block call, and the block must be whole warps. It is split into groups of adjacent lanes,
+/// and every group gets the same number of edges, however they are spread over the rows. Each lane holds its part of a
+/// row's states in registers. A tile's first and last rows may go on in other tiles, and joining those parts is up to
+/// the caller; heddle::fold_edges does that for a whole graph.
+///
+/// ```cpp
+/// struct sum_marks : heddle::thread::edge_fold<int> {
+///   const int* marks;
+///   template <class Batch>
+///   __device__ auto terms(const Batch& edges) const {
+///     return edges.load([&](const auto& edge) { return marks[edge.column]; });
+///   }
+///   template <class Edge>
+///   __device__ void add(states& row, int mark, const Edge&) const { row[0] += mark; }
+/// };
+///
+/// // Adds the marks of each row's columns to its count. Launch a block of 128 threads for each tile.
+/// __global__ void count_marks(const int* offsets, const int* columns, int rows, const int* marks, int* counts) {
+///   using tile_type = heddle::block::csr_tile<128, 1024>;
+///   using piece = heddle::block::csr_fold<tile_type, const int*, sum_marks>;
+///   __shared__ tile_type::storage tile_storage;
+///   __shared__ piece::storage shared;
+///   const tile_type tile(tile_storage, tile_type::start_of(offsets, rows, blockIdx.x),
+///                        tile_type::start_of(offsets, rows, blockIdx.x + 1));
+///   piece::run(shared, tile, heddle::csr{offsets, columns}, sum_marks{{}, marks}, {1}, [&](int row, const auto& sum) {
+///     if (tile.start().row + row < rows) atomicAdd(counts + tile.start().row + row, sum[0]);
+///   });
+/// }
+/// ```
+///
+/// @tparam Tile A csr_tile. Its `own_edges` must be a multiple of 8 if the fold reads rows, is cooperative, or has no
+/// state.
+/// @tparam Columns Anything whose `operator[]` gives an edge's column. A negative column marks bad data, and others are
+/// not checked. To check them, give it a member `resolve(column, edge)`, which returns the column to use.
+/// @tparam Fold A class derived from thread::edge_fold.
 template <class Tile, class Columns, class Fold>
 class csr_fold {
   using column = std::decay_t<decltype(std::declval<const Columns&>()[index_t{}])>;
@@ -86,12 +118,17 @@ class csr_fold {
                 "heddle::block::csr_fold: a fold that reads rows must read columns too");
 
  public:
+  /// Shared memory for the staged edges, and for the rows that span groups. The tile has storage of its own.
   using storage = detail::fold_storage<Tile, staged_column, prepared, number, typename Fold::state, Fold::slice::items>;
 
-  /// If the fold has a state, then for each row of the tile each lane of one group calls emit(row, states) with the
-  /// states of the row's edges in the tile, combined in a fixed order. `row` is the tile's number.
+  /// Runs `fold` on the tile's edges of `a`, with groups of `group.lanes` lanes.
   ///
-  /// It calls the tile's assign(a.offsets). Up to five barriers; the storage is free on return.
+  /// If the fold has a state, then for each row of the tile, each lane of one group calls `emit(row, states)`. `states`
+  /// covers the row's edges in this tile, combined in a fixed order. `row` counts from the tile's start, and may lie
+  /// one past the matrix. If the fold has no state, `emit` is not called.
+  ///
+  /// It calls the tile's `assign(a.offsets)` itself. It has five barriers, or three for a fold with no state, and both
+  /// storages are free on return.
   template <class Offsets, class Emit>
   static HEDDLE_DEVICE void run(storage& shared, const Tile& tile, const csr<Offsets, Columns>& a, const Fold& fold,
                                 warp::lane_group group, [[maybe_unused]] Emit emit) {

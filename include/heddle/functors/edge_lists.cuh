@@ -4,12 +4,14 @@
 
 namespace heddle {
 
-/// Option of coo_to_csr and csr_transpose: a further output, with the input's edge that each of the output's came from.
-/// Gathering values by it puts them in the new order. As an option of spmm it is an input: the number by which the
-/// scale knows each edge, so that the values need no gathering.
+/// Option: the original number of each edge of a graph whose edges have been reordered.
+///
+/// For coo_to_csr and csr_transpose it is a further output. Gathering the edges' values by it puts them in the new
+/// order. For spmm it is an input: the scale and `winning_edges` then use these numbers, so the values need no
+/// gathering.
 template <class View>
 struct edge_order {
-  View edges;
+  View edges;  ///< `[edges]`, of signed 32- or 64-bit integers.
 };
 template <class View>
 edge_order(View) -> edge_order<View>;

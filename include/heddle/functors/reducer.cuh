@@ -5,62 +5,65 @@
 
 namespace heddle {
 
-/// The sum of the terms.
+/// For `reduce`: the sum of the terms.
 struct sum {};
-/// Their sum over their number.
+/// For `reduce`: the sum of the terms, divided by their number.
 struct mean {};
-/// The largest; any NaN gives NaN.
+/// For `reduce`: the largest term. Any NaN gives NaN.
 struct maximum {};
-/// The smallest; any NaN gives NaN.
+/// For `reduce`: the smallest term. Any NaN gives NaN.
 struct minimum {};
-/// The logarithm of the sum of their exponentials, which is -inf for none.
+/// For `reduce`: the logarithm of the sum of the terms' exponentials. No terms give -inf.
 struct log_sum_exp {};
 
-/// Option: how a row's terms are combined. `reduce{maximum{}}` and the like name one of the above; `reduce{f,
-/// identity}` is any associative and commutative function of two accumulators, with its identity. No terms give 0,
-/// but for log_sum_exp.
+/// Option: how a row's terms are combined.
+///
+/// `reduce{maximum{}}` and the like name a built-in reduction. `reduce{f, identity}` takes any associative and
+/// commutative function of two accumulators. A row with no terms gives 0, whatever the identity, or -inf with
+/// `log_sum_exp`.
 template <class Function, class Identity = detail::absent>
 struct reduce {
-  Function function;
-  Identity identity = {};
+  Function function;       ///< `sum`, `mean`, `maximum`, `minimum`, `log_sum_exp`, or your own `f(a, b)`.
+  Identity identity = {};  ///< For your own function only: the value for which `f(identity, a)` is `a`.
 };
 template <class Function, class... Identity>
 reduce(Function, Identity...) -> reduce<Function, Identity...>;
 
-/// Option of spmm with `maximum` or `minimum`: a second output, with the edge that gave each value. Ties go to the
-/// lowest edge, and an empty row gives -1.
+/// Option of spmm and segment_reduce with `maximum` or `minimum`: a second output, with the edge that gave each value.
+///
+/// Ties go to the lowest edge, and an empty row gives -1. spmm_backward takes it as an input.
 template <class View>
 struct winning_edges {
-  View edges;
+  View edges;  ///< Has `y`'s shape, and signed 32- or 64-bit integers.
 };
 template <class View>
 winning_edges(View) -> winning_edges<View>;
 
-// A reducer is what the pieces take to fold many terms into one value. It is a copyable class with these members:
-//
-//     using state = ...;                          // trivially copyable
-//     state identity() const;                     // of no terms
-//     state lift(Real term, index_t index) const; // of one term; the index is its edge or column
-//     state combine(state a, state b) const;      // of the terms of both
-//     Real finish(state all, index_t count) const;  // the value of `count` terms
-//
-// `combine` must be associative and commutative, up to rounding: a piece chooses the order and the grouping, though
-// always the same ones for the same shape. It may be given the identity on either side, any number of times.
-
-/// The reducer of sums in Real.
+/// The reducer of sums, and the model for your own.
+///
+/// A reducer tells a piece how to combine many terms into one value. It is any copyable class with the five members of
+/// this one. The piece chooses the order and the grouping of the terms, and always the same ones for the same shape.
+///
+/// @tparam Real The type of the terms and of the result.
 template <class Real>
 struct sum_reducer {
-  using state = Real;
+  using state = Real;  ///< A partial result. It must be trivially copyable.
 
+  /// The state of no terms.
   [[nodiscard]] HEDDLE_HOST_DEVICE state identity() const { return 0; }
+  /// The state of one term. The index is its edge or column.
   [[nodiscard]] HEDDLE_HOST_DEVICE state lift(Real term, index_t /*index*/) const { return term; }
+  /// The state of the terms of both. It must be associative and commutative, up to rounding. It may be given the
+  /// identity on either side, any number of times.
   [[nodiscard]] HEDDLE_HOST_DEVICE state combine(state a, state b) const { return a + b; }
+  /// The result, from the state of all the terms and their number.
   [[nodiscard]] HEDDLE_HOST_DEVICE Real finish(state all, index_t /*count*/) const { return all; }
 };
 
 /// The reducer of means. No terms give 0.
 template <class Real>
 struct mean_reducer : sum_reducer<Real> {
+  /// Divides the sum by the number of terms.
   [[nodiscard]] HEDDLE_HOST_DEVICE Real finish(Real all, index_t count) const {
     return all / static_cast<Real>(detail::larger<index_t>(count, 1));
   }

@@ -5,24 +5,28 @@
 
 namespace heddle {
 
-/// Option of sddmm: what is summed over the features, in place of p * q. It is called as f(p, q, head, feature).
+/// Option of sddmm: what is summed over the features, in place of `p * q`.
 template <class Function>
 struct term {
-  Function function;
+  Function function;  ///< Called as `function(p, q, head, feature)`, on two accumulators and two `index_t`.
 };
 template <class Function>
 term(Function) -> term<Function>;
 
-/// One feature of one head of an edge. Where there are no heads or no features, they are 0.
+/// Tells a function of yours which feature of which edge it is called for.
 struct edge_place {
-  index_t row, column, edge, head, feature;
+  index_t row;      ///< The row that owns the edge.
+  index_t column;   ///< The column that it points to.
+  index_t edge;     ///< Its position in the graph's array of columns.
+  index_t head;     ///< 0 if there is no axis of heads.
+  index_t feature;  ///< Counted within the head; 0 if there is no axis of features.
 };
 
-/// Option of a backward call: the pattern and the edge order that csr_transpose made of the call's graph.
+/// Option of a backward call: the transpose of its graph, which lets it sum over each column's edges without atomics.
 template <class Offsets, class Columns, class Order>
 struct with_transpose {
-  csr<Offsets, Columns> pattern;
-  Order order;
+  csr<Offsets, Columns> pattern;  ///< What csr_transpose made of the call's graph.
+  Order order;                    ///< The view that csr_transpose filled as its `edge_order`.
 };
 template <class Offsets, class Columns, class Order>
 with_transpose(csr<Offsets, Columns>, Order) -> with_transpose<Offsets, Columns, Order>;

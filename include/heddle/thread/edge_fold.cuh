@@ -5,35 +5,47 @@
 
 #include <heddle/thread/feature_slice.cuh>
 
-// A fold says what one lane does with a graph's edges. block::csr_fold runs it on a tile, and fold_edges on a graph.
-
 namespace heddle::thread {
 
 /// The state of a fold that reduces nothing, and only visits the edges.
 struct no_state {};
 
-/// An edge as a fold sees it. One that is not good is bad data, or padding. Its other members then mean nothing, but
-/// for the row and edge of one that is passed to the add() of a fold with no state.
+/// An edge as a fold sees it.
+///
+/// If is_good() is false, the edge is either bad data or padding that fills up a batch, and its members mean nothing.
+/// There is one exception: the `add` of a fold with no state never gets padding, so `row` and `edge` are valid there.
+///
+/// @tparam Column The integer type of the graph's columns.
+/// @tparam Prepared The fold's `prepared` type.
 template <class Column, class Prepared>
 struct fold_edge {
-  index_t row, edge;
-  Column column;
-  Prepared prepared;
+  index_t row;        ///< The row that owns the edge.
+  index_t edge;       ///< Its position in the graph's array of columns.
+  Column column;      ///< The column that it points to; negative for bad data and padding.
+  Prepared prepared;  ///< What the fold's `prepare` returned for it.
 
+  /// Whether it is a real edge with a valid column.
   [[nodiscard]] HEDDLE_DEVICE bool is_good() const { return column >= 0; }
 };
 
-/// N edges whose loads are in flight together.
+/// A few edges whose loads are issued together, to hide the latency of memory.
+///
+/// @tparam Edge A fold_edge.
+/// @tparam N The number of edges.
 template <class Edge, int N>
 struct edge_batch {
-  static constexpr int size = N;
+  static constexpr int size = N;  ///< The number of edges, which may be less than the fold's `in_flight`.
 
-  Edge edges[N];
+  Edge edges[N];  ///< They may belong to different rows, and need not be adjacent.
 
+  /// Edge `i`, for `i` below `size`.
   HEDDLE_DEVICE const Edge& operator[](int i) const { return edges[i]; }
 
-  /// An array of read(edge) for each edge, with zeros for those that are not good. The fast path spares a whole batch
-  /// of good ones its predicates and zeros, but takes more code and registers.
+  /// Returns an array of `read(edge)` for each edge. For an edge that is not good it does not call `read`, and gives
+  /// zeros.
+  ///
+  /// @tparam HasFastPath Whether to compile a second path, with no predicates, for batches whose edges are all good.
+  /// It saves instructions, but takes more code and registers.
   template <bool HasFastPath = true, class Read>
   HEDDLE_DEVICE auto load(Read read) const {
     cuda::std::array<std::decay_t<decltype(read(edges[0]))>, N> loaded{};
@@ -55,32 +67,76 @@ struct edge_batch {
   }
 };
 
-/// The base of a fold, with the members that it need not define again. A row has some number of States, which are
-/// spread over groups of lanes as a feature_slice<Items, Packed>. A fold adds these members:
+/// The base class of a fold, which says what one lane does with the edges of a graph.
 ///
-///     // Starts the loads of an edge_batch. Returns anything whose operator[] gives a term for each edge.
-///     template <class Batch> auto terms(const Batch& edges) const;
-///     // Called once for each edge. With a state it may also be called for padding, on states that are thrown away.
-///     template <class Term, class Edge> void add(states& row, const Term& term, const Edge& edge) const;
+/// heddle::fold_edges runs a fold over a whole graph, and block::csr_fold runs it over one tile. Either way a *group*
+/// of adjacent lanes works on the same edges. A row has a number of states, such as one sum for each feature, and each
+/// lane of the group holds `Items` of them in registers, as laid out by a feature_slice. A fold itself has no shared
+/// storage and must have no barrier.
+///
+/// A derived class may hide any of the defaults below, and must add these members:
+///
+/// - `terms(batch) const` starts the loads for an edge_batch. It returns anything whose `operator[]` gives a term for
+///   each edge of the batch.
+/// - `add(states& row, term, edge) const` adds one term to the lane's states. It is called once for each edge, bad
+///   data included. If the fold has a state, it may also be called for padding, on states that are then thrown away.
+/// - For heddle::fold_edges, a constructor and `finish`, as described there.
+///
+/// ```cpp
+/// #include <heddle/fold_edges.cuh>
+///
+/// struct arrays { const float* x; float* y; };
+///
+/// // y[row] = the sum of x[column] over the row's edges.
+/// struct sum_fold : heddle::thread::edge_fold<float> {
+///   const arrays& given;
+///   __device__ sum_fold(const arrays& given, const slice&) : given(given) {}
+///   template <class Batch>
+///   __device__ auto terms(const Batch& edges) const {
+///     return edges.load([&](const auto& edge) { return given.x[edge.column]; });
+///   }
+///   template <class Edge>
+///   __device__ void add(states& row, float term, const Edge&) const { row[0] += term; }
+///   __device__ void finish(heddle::index_t row, const states& sum, heddle::index_t) const { given.y[row] = sum[0]; }
+/// };
+///
+/// void sum_neighbors(const heddle::gpu& on, const int* offsets, const int* columns, int nodes, int edges, arrays io) {
+///   const heddle::csr a{heddle::view(offsets, nodes + 1), heddle::view(columns, edges)};
+///   heddle::fold_edges<sum_fold>(on, a, nodes, heddle::fold_width{1}, io);
+/// }
+/// ```
+///
+/// @tparam State A partial result, which must be trivially copyable; or no_state.
+/// @tparam Items How many of a row's states each lane holds.
+/// @tparam Packed Whether a lane's states are adjacent, so that it can use vector loads. See feature_slice.
 template <class State, int Items = 1, bool Packed = false>
 struct edge_fold {
-  using state = State;
-  using states = State[Items];
-  using slice = feature_slice<Items, Packed>;
-  using prepared = no_state;  ///< if not, its size must be a power of two
+  using state = State;                         ///< One partial result.
+  using states = State[Items];                 ///< What one lane holds of a row.
+  using slice = feature_slice<Items, Packed>;  ///< Says which of a row's states those are.
+  /// The type that prepare() returns. Its size must be a power of two.
+  using prepared = no_state;
 
-  static constexpr int in_flight = 4;            ///< the most edges in a batch: 1, 2, 4 or 8
-  static constexpr int blocks_per_sm = 2;        ///< of 256 threads, which limits the registers
-  static constexpr bool reads_rows = true;       ///< whether terms() or add() use an edge's row
-  static constexpr bool reads_edges = true;      ///< its number
-  static constexpr bool reads_columns = true;    ///< and its column, or whether it is good
-  static constexpr bool is_cooperative = false;  ///< whether all 32 lanes must call terms() together, for shuffles
+  /// The most edges in a batch: 1, 2, 4 or 8. More hide more latency, and take more registers.
+  static constexpr int in_flight = 4;
+  /// How many blocks of 256 threads heddle::fold_edges fits on a multiprocessor, up to 4. It limits the registers.
+  static constexpr int blocks_per_sm = 2;
+  /// Whether `terms` or `add` use fold_edge::row. Setting it to false saves a search for each edge.
+  static constexpr bool reads_rows = true;
+  /// Whether `terms` or `add` use fold_edge::edge.
+  static constexpr bool reads_edges = true;
+  /// Whether `terms` or `add` use fold_edge::column, as `is_good` and edge_batch::load do. `reads_rows` requires it.
+  static constexpr bool reads_columns = true;
+  /// Whether all 32 lanes of a warp must call `terms` together, as shuffles need.
+  static constexpr bool is_cooperative = false;
 
-  /// As for a reducer.
+  /// The state of no edges.
   [[nodiscard]] HEDDLE_DEVICE State identity() const { return {}; }
+  /// The state of the edges of both. It must be associative and commutative, up to rounding.
   [[nodiscard]] HEDDLE_DEVICE State combine(const State& a, const State& b) const { return a + b; }
 
-  /// What an edge's lanes share. In a tile, only one thread works it out, so it must not depend on the lane.
+  /// Computes a value that all lanes of an edge need, such as its weight; they find it in fold_edge::prepared. It is
+  /// called only for good edges. One thread may compute it for the whole group, so it must not depend on the lane.
   [[nodiscard]] HEDDLE_DEVICE no_state prepare(index_t /*row*/, index_t /*column*/, index_t /*edge*/) const {
     return {};
   }
@@ -111,7 +167,8 @@ HEDDLE_DEVICE void prepend_states(const Fold& fold, typename Fold::states& to, c
   for (int i = 0; i < Fold::slice::items; ++i) to[i] = fold.combine(earlier[i], to[i]);
 }
 
-// Columns are anything with operator[]. They may also check what that gives, and give the edges other numbers.
+// Columns are anything with operator[]. With a member resolve() they check each stored column, and with a type
+// edge_number they renumber the edges by their member `order`.
 
 template <class Columns, class = void>
 inline constexpr bool resolves_columns = false;

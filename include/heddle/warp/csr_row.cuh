@@ -7,13 +7,36 @@
 
 namespace heddle::warp {
 
-/// Reduces a CSR row's weighted feature vectors: over the edges e in [begin, end), weight(e, c) * load(e, c), where
-/// c = column(e). A negative column gives a term of zeros. functors/reducer.cuh describes `reducer`.
+/// Reduces the weighted feature vectors of one CSR row with a warp.
 ///
-/// All 32 lanes work on the one row. A feature vector is spread over Lanes lanes, Items to each, and the 32 / Lanes
-/// groups take turns at the edges; at the end every group holds the whole of `states`, combined in a fixed order.
-/// `column` and `weight` are called once per edge, by one lane; `weight` returns the accumulator type. `load` is called
-/// by each lane of a group and returns that lane's Items, in anything that has operator[]. No shared storage.
+/// For each edge `e` in `[begin, end)`, the term is `weight(e, c) * load(e, c)`, where `c = column(e)`. A negative
+/// column gives a term of zeros, and neither function is called for it.
+///
+/// All 32 lanes call, with the same row. A feature vector is spread over a group of `Lanes` lanes, `Items` to each, and
+/// the `32 / Lanes` groups take turns at the edges. On return every group holds the whole row's `states`, combined in a
+/// fixed order; pass each to the reducer's `finish` for its value. There is no shared storage and no barrier.
+///
+/// - `column` and `weight` are called once for each edge, by one lane. `weight` returns the accumulator type.
+/// - `load` is called by each lane of a group, and returns that lane's `Items` in anything that has `operator[]`.
+///
+/// ```cpp
+/// #include <cuda/std/array>
+///
+/// // y = A * x, for 32 features. Launch a block of one warp for each row.
+/// __global__ void multiply(const int* offsets, const int* columns, const float* values, const float* x, float* y) {
+///   const heddle::index_t row = blockIdx.x;
+///   float sum[1];
+///   heddle::warp::reduce_row<32>(
+///       sum, heddle::sum_reducer<float>{}, offsets[row], offsets[row + 1],
+///       [&](heddle::index_t edge) { return columns[edge]; }, [&](heddle::index_t edge, int) { return values[edge]; },
+///       [&](heddle::index_t, heddle::index_t c) { return cuda::std::array<float, 1>{x[c * 32 + threadIdx.x]}; });
+///   y[row * 32 + threadIdx.x] = sum[0];
+/// }
+/// ```
+///
+/// @tparam Lanes The lanes that share a feature vector: a power of two up to 32.
+/// @tparam Items The features that each lane holds. It is deduced from `states`.
+/// @tparam Reducer A class with the members of heddle::sum_reducer.
 template <int Lanes, class State, int Items, class Reducer, class Column, class Weight, class Load>
 HEDDLE_DEVICE void reduce_row(State (&states)[Items], const Reducer& reducer, index_t begin, index_t end, Column column,
                               Weight weight, Load load) {

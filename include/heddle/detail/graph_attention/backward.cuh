@@ -3,9 +3,9 @@
 #include <heddle/arch/math.cuh>
 #include <heddle/detail/graph_attention/lane.cuh>
 
-// With weights w and slopes g = dropout * (dy . v), the gradient of a score is w (g - the weighted mean of g). A pass
-// over the rows finds that mean and dp, and one over the transpose finds the other gradients. Both work the scores out
-// again, so nothing is stored for an edge and no sum needs atomics.
+// An edge's "slope" is the gradient of its softmax weight w: g = dropout * (dy . v). The gradient of its score is
+// w (g - the weighted mean of g over the row). A pass over the rows finds that mean and dp, and one over the transpose
+// finds the other gradients. Both work the scores out again, so nothing is stored for an edge and no sum needs atomics.
 
 namespace heddle::detail {
 

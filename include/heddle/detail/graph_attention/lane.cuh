@@ -8,12 +8,6 @@ namespace heddle::detail {
 template <class Inputs>
 inline constexpr int attention_items = packet_size<typename Inputs::real>;
 
-template <class Problem>
-struct with_layout {
-  Problem problem;
-  head_layout layout;
-};
-
 /// In place of a head_lane, for an operand with one number for each head. All of a head's lanes hold it.
 class scalar_lane {
  public:

@@ -132,7 +132,7 @@ bound_score<Function> bind_score(call& /*call*/, const score<Function>& option, 
 template <class Real>
 struct dropout_rule {
   std::uint64_t threshold = 0;  ///< the probability, in units of 2^-32
-  Real kept = 1;
+  Real keep_scale = 1;          ///< 1 / (1 - probability), for the weights that are not dropped
   std::uint64_t given_seed = 0;
   const std::uint64_t* stored_seed = nullptr;
 
@@ -145,7 +145,7 @@ struct dropout_rule {
     std::uint64_t bits = start + (static_cast<std::uint64_t>(place) + 1) * 0x9e3779b97f4a7c15;
     bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
     bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-    return (bits ^ bits >> 31) >> 32 < threshold ? Real{0} : kept;
+    return (bits ^ bits >> 31) >> 32 < threshold ? Real{0} : keep_scale;
   }
 };
 

@@ -70,9 +70,9 @@ class slice_sum_fold : public thread::edge_fold<accumulator_t<T>, Items, Packed>
   HEDDLE_DEVICE slice_sum_fold(const slice_sums<T, Y>& sums, const slice_type& own)
       : slice_sum_fold(sums, own, smaller(sums.by_padded.divide(own.feature(0)).quotient, sums.others_in_x.size - 1)) {}
 
-  /// Along the closer axis, a job is a chain of short loads. Its row therefore also fetches a share of a later job's
-  /// lines.
-  HEDDLE_DEVICE void expect(index_t row) const {
+  /// Where the scatter's axis has the smaller stride, a job is a chain of short dependent loads. Each row therefore
+  /// prefetches a share of the lines that a later job will read.
+  HEDDLE_DEVICE void prefetch_row(index_t row) const {
     const index_t item = part_.feature(0) + sums_.ahead + row % Items;  // so many rows share a sector
     if (Packed || sums_.ahead == 0 || item >= sums_.x.columns) return;
     prefetch(x_first_ + smaller(row, sums_.x.rows - 1) * sums_.x.row_stride + item * sums_.x.column_stride);
@@ -105,7 +105,7 @@ class slice_sum_fold : public thread::edge_fold<accumulator_t<T>, Items, Packed>
  private:
   HEDDLE_DEVICE slice_sum_fold(const slice_sums<T, Y>& sums, const slice_type& own, index_t other)
       : sums_(sums),
-        part_(own.within(other * sums.padded, sums.x.columns)),
+        part_(slice_within(own, other * sums.padded, sums.x.columns)),
         x_first_(sums.x.data + sums.others_in_x(other)),
         x_(part_, matrix<const T>{x_first_, sums.x.rows, sums.x.columns, sums.x.row_stride, sums.x.column_stride}),
         y_(sums.y.data + sums.others_in_y(other)) {}
@@ -116,6 +116,9 @@ class slice_sum_fold : public thread::edge_fold<accumulator_t<T>, Items, Packed>
   typename slice_type::template reader<T> x_;
   Y* y_;
 };
+
+template <class T, class Y, int Items, bool Packed>
+inline constexpr bool prefetches_rows<slice_sum_fold<T, Y, Items, Packed>> = true;
 
 template <int Items, bool Packed, class T, class Y>
 static void sum_slices(gpu_context& call, const sorted_runs& runs, const matrix<const T>& x, const matrix<Y>& y,

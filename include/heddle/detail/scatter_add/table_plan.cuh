@@ -43,6 +43,7 @@ inline std::optional<table_plan> plan_tables(index_t outer, index_t length, inde
   constexpr index_t most_terms = 1 << 17;  // of a job, which bounds the rounding errors
   constexpr index_t most_targets_for_term = 16;
   const index_t most_slots = smaller(device.shared_bytes_per_block / bytes, 1 << scatter_table_bits);
+  // A table is cleared and scanned whole, which is a waste if a large y gets few terms.
   const bool is_sparse = targets > most_targets_for_term * length && outer * targets * inner > 1 << 20;
   if (targets == 0 || targets > most_slots || is_sparse) return {};
 

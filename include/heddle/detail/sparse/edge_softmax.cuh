@@ -115,6 +115,9 @@ class row_state_fold : public edge_rows_fold<Problem, typename Problem::state, I
 };
 
 template <class Problem, int Items, bool Packed>
+inline constexpr bool revisits_edges<row_state_fold<Problem, Items, Packed>> = true;
+
+template <class Problem, int Items, bool Packed>
 class apply_state_fold : public edge_rows_fold<Problem, thread::no_state, Items, Packed> {
   using base = edge_rows_fold<Problem, thread::no_state, Items, Packed>;
 

@@ -29,18 +29,16 @@ struct rows_plan {
   byte_range prefetched[3];
 };
 
-// Private extensions of a fold. By rows, fold.expect(row) comes before a row's edges. Once its states are known, each
-// group calls fold.revisit(states, first edge, end, step) for its share of them.
+// Private hooks of the path by rows. A fold opts in by a specialisation, so that a user's fold never does by accident.
 
-template <class Fold, class = void>
-inline constexpr bool expects = false;
+/// Whether fold.prefetch_row(row) is called before a row's edges.
 template <class Fold>
-inline constexpr bool expects<Fold, std::void_t<decltype(&Fold::expect)>> = true;
+inline constexpr bool prefetches_rows = false;
 
-template <class Fold, class = void>
-inline constexpr bool revisits = false;
+/// Whether, once a row's states are known, each group calls fold.revisit(states, first edge, end, step) for its share
+/// of the row's edges.
 template <class Fold>
-inline constexpr bool revisits<Fold, std::void_t<decltype(&Fold::revisit)>> = true;
+inline constexpr bool revisits_edges = false;
 
 /// A group's next edges, which are `step` apart from `first` on. All 32 lanes call.
 template <class Fold, class Columns>
@@ -94,8 +92,8 @@ HEDDLE_DEVICE void fold_by_rows(typename fold_teams<Fold>::storage& shared, cons
   };
   const auto work = [&](const team_job& job, team_member member, auto combine) {
     const Fold fold(arguments, typename Fold::slice(plan.by.lanes, job.slice, plan.by.width));
-    if constexpr (expects<Fold>) {
-      if (job.row >= 0) fold.expect(job.row);
+    if constexpr (prefetches_rows<Fold>) {
+      if (job.row >= 0) fold.prefetch_row(job.row);
     }
     typename Fold::states own;
     if constexpr (has_state<Fold>) clear_states(fold, own);
@@ -113,7 +111,8 @@ HEDDLE_DEVICE void fold_by_rows(typename fold_teams<Fold>::storage& shared, cons
     if constexpr (has_state<Fold>) {
       if (job.row >= 0 && member.number == 0) fold.finish(job.row, own, job.range.end - job.range.begin);
     }
-    if constexpr (revisits<Fold>) fold.revisit(own, job.range.begin + member.number, job.range.end, member.members);
+    if constexpr (revisits_edges<Fold>)
+      fold.revisit(own, job.range.begin + member.number, job.range.end, member.members);
   };
   fold_teams<Fold>::run(shared, plan.teams, graph.rows.size() * plan.by.slices, locate, work);
 }

@@ -47,8 +47,8 @@ struct fold_tiles_storage {
 template <class Fold, class Columns>
 inline constexpr int fold_blocks = smaller(Fold::blocks_per_sm, is_absent<typename edge_number<Columns>::type> ? 4 : 3);
 
-/// A persistent kernel, whose blocks draw tickets for their jobs. They go through the whole graph for one slice before
-/// the next, so that more of the gathered rows stay cached. A fold with no state may cut each tile into `parts`.
+/// A persistent kernel, whose blocks take jobs from an atomic counter. They go through the whole graph for one slice
+/// before the next, so that more of the gathered rows stay cached. A fold with no state may cut each tile into `parts`.
 template <class Fold, int Capacity, class Offset, class Columns, class Arguments>
 static __global__ void __launch_bounds__(fold_threads, min_blocks_per_sm(fold_blocks<Fold, Columns>))
     fold_tiles_kernel(const __grid_constant__ checked_graph<Offset, Columns> graph,

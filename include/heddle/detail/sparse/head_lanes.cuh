@@ -35,6 +35,13 @@ struct head_layout {
   }
 };
 
+/// The arguments of a fold whose lanes are head_lanes.
+template <class Problem>
+struct with_layout {
+  Problem problem;
+  head_layout layout;
+};
+
 /// A lane's place in a head_layout. One past the last head repeats that head's work, and must write nothing.
 template <int Items, bool Packed>
 class head_lane {

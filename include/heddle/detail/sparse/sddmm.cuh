@@ -7,12 +7,6 @@
 
 namespace heddle::detail {
 
-template <class Problem>
-struct sddmm_arguments {
-  Problem problem;
-  head_layout layout;
-};
-
 template <class Problem, int Items, bool Packed>
 class sddmm_fold : public thread::edge_fold<thread::no_state> {
   using real = typename Problem::real;
@@ -23,7 +17,7 @@ class sddmm_fold : public thread::edge_fold<thread::no_state> {
   static constexpr int in_flight = Items == 1 ? 8 : 4;
   static constexpr int blocks_per_sm = Packed && sizeof(real) == 4 ? 3 : 2;
 
-  HEDDLE_DEVICE sddmm_fold(const sddmm_arguments<Problem>& given, const slice& own)
+  HEDDLE_DEVICE sddmm_fold(const with_layout<Problem>& given, const slice& own)
       : problem_(given.problem),
         lane_(given.layout, own),
         p_(lane_.reader_of(problem_.p)),
@@ -68,7 +62,7 @@ static void run_sddmm_fold(gpu_context& call, const Graph& graph, const Problem&
     shape.method = fold_method::by_tiles_or_rows;
   }
   shape.prefetched[0] = span_of(problem.q);
-  run_fold<sddmm_fold<Problem, Items, Packed>>(call, graph, sddmm_arguments<Problem>{problem, layout}, shape);
+  run_fold<sddmm_fold<Problem, Items, Packed>>(call, graph, with_layout<Problem>{problem, layout}, shape);
 }
 
 template <class Graph, class Problem>

@@ -10,7 +10,7 @@ inline constexpr bool has_feature_factors = false;
 template <class Value>
 inline constexpr bool has_feature_factors<feature_factors<Value>> = true;
 
-/// One lane's part of an spmm_problem.
+/// One lane's part of an spmm_problem. A gate is the winning_edges of a forward call, in the gradient of its maximum.
 template <class Problem, int Items, bool Packed>
 class spmm_fold : public thread::edge_fold<typename Problem::state, Items, Packed> {
   using real = typename Problem::real;
