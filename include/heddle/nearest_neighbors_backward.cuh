@@ -9,13 +9,16 @@
 
 namespace heddle {
 
-/// The gradients of p, [..., n, k], and q, [..., m, k], from the `distances` and `indices` that nearest_neighbors wrote
-/// and the distances' gradient, all [..., n, count]. Either gradient may be `not_wanted`. An index of -1 adds nothing,
-/// and any other that is out of range is bad data. Near points lose no accuracy, and where a distance has a corner, as
-/// between equal points, the pair adds nothing.
+/// Writes the gradients of p and q, from the `distances` and `indices` that nearest_neighbors wrote and the distances'
+/// gradient. Those three are `[..., n, count]`, `p` is `[..., n, k]`, and `q` is `[..., m, k]`. Either gradient may be
+/// `not_wanted`.
 ///
-/// The options are `std::nothrow` and any built-in metric but `hamming`. Scratch is a few words for each index, and
-/// the partial sums of points that are in many pairs.
+/// An index of -1 adds nothing, and any other that is out of range is bad data. Near points lose no accuracy. Where a
+/// distance has no derivative, as between equal points, the pair adds nothing.
+///
+/// The options are `std::nothrow` and the metric that gave the distances: any built-in one but `hamming`. Scratch is a
+/// few words for each index, and the partial sums of points that are in many pairs. docs/nearest_neighbors_backward.md
+/// gives the sizes.
 template <class Executor, class P, class Q, class D, class Indices, class Dd, class Dp, class Dq, class... Options>
 static detail::result_t<Options...> nearest_neighbors_backward(const Executor& on, const P& p, const Q& q,
                                                                const D& distances, const Indices& indices,

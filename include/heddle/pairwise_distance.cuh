@@ -1,9 +1,6 @@
 #pragma once
 
-// Calls on every pair of points from p, [..., n, k], and q, [..., m, k]. Each takes as options a metric, which is
-// `euclidean{}` if left out, `tile<Rows, Columns>{}` and `std::nothrow`. A function of a pair is called with
-// (i, j, distance), or with (b, i, j, distance) if the views have leading axes; b is the row-major place among those.
-// docs/pairwise_distance.md gives their scratch.
+// Calls on every pair of points from two sets.
 
 #include <heddle/core/wrapper.cuh>
 #include <heddle/detail/common/reducers.cuh>
@@ -17,11 +14,19 @@
 
 namespace heddle {
 
-/// d[..., i, j] = the distance from p[..., i] to q[..., j]. Equal points are exactly 0 apart, or sqrt(eps) for
-/// `euclidean{eps}`, wherever they lie.
+/// Writes the distance from each point of p to each point of q. `p` is `[..., n, k]`, `q` is `[..., m, k]`, and `d` is
+/// `[..., n, m]`. Equal points are exactly 0 apart wherever they lie, or sqrt(eps) for `euclidean{eps}`.
 ///
-/// With the option `epilogue{f}` it stores f of each pair, and d may have any arithmetic type. A `precision` lets
-/// the tensor cores trade accuracy for speed.
+/// Options:
+/// - A metric, which is `euclidean{}` if left out.
+/// - `epilogue{f}` stores `f(i, j, distance)`, and d may then have any arithmetic type. If the views have leading axes,
+///   f takes `(b, i, j, distance)`, where b is the row-major place among those.
+/// - A `precision` lets the tensor cores trade accuracy for speed.
+/// - `tile<Rows, Columns>{}` and `std::nothrow`.
+///
+/// `cosine` and `correlation` need scratch for a copy of the points. Other scratch only makes the call faster: the
+/// tensor cores' operands, a bit for each pair of a band of rows, and partial sums for long points.
+/// docs/pairwise_distance.md gives the sizes.
 template <class Executor, class P, class Q, class D, class... Options>
 static detail::result_t<Options...> pairwise_distance(const Executor& on, const P& p, const Q& q, const D& d,
                                                       const Options&... options) {
@@ -54,11 +59,14 @@ static detail::result_t<Options...> pairwise_distance(const Executor& on, const 
   return conclude<Options...>(call.outcome());
 }
 
-/// The gradients of p and q, from the distances `d` that pairwise_distance wrote and their gradient `dd`. Either
-/// gradient may be `not_wanted`. It takes any built-in metric but `hamming`, and no tile. Near points lose no accuracy,
-/// and where a distance has a corner, as between equal points, the pair adds nothing.
+/// Writes the gradients of p and q, from the distances `d` that pairwise_distance wrote and their gradient `dd`. Either
+/// gradient may be `not_wanted`. Near points lose no accuracy. Where a distance has no derivative, as between equal
+/// points, the pair adds nothing.
 ///
-/// With more than 64 dimensions, scratch may also hold an accumulator for each pair.
+/// The options are `std::nothrow` and the metric that gave `d`: any built-in one but `hamming`.
+///
+/// Scratch holds partial sums of a gradient, and copies of the points for `cosine` and `correlation`. With more than 64
+/// dimensions, it may also hold an accumulator for each pair. docs/pairwise_distance.md gives the sizes.
 template <class Executor, class P, class Q, class D, class Dd, class Dp, class Dq, class... Options>
 static detail::result_t<Options...> pairwise_distance_backward(const Executor& on, const P& p, const Q& q, const D& d,
                                                                const Dd& dd, const Dp& dp, const Dq& dq,
@@ -94,13 +102,23 @@ static detail::result_t<Options...> pairwise_distance_backward(const Executor& o
   return conclude<Options...>(call.outcome());
 }
 
-/// y[..., i] = the sum over j of `term` of each pair, without storing the distances. y may hold 32- or 64-bit integers.
+/// Sums a function of the distance over the points of q, for each point of p, without storing the distance matrix. `p`
+/// is `[..., n, k]`, `q` is `[..., m, k]`, and `y` is `[..., n]`. y may hold 32- or 64-bit integers.
 ///
-/// The option `reduce{f}` takes the place of the sum: any that spmm takes, or `log_sum_exp{}`. `where{f}`,
-/// `exclude_self` and `segments` leave pairs out, and `precision` is as for pairwise_distance.
+/// `term` takes `(i, j, distance)`. If the views have leading axes, it and the options' functions first take b, the
+/// row-major place among those.
 ///
-/// With `values{v}` of [..., m, c], y is [..., n, c] and each term multiplies v[..., j, :]; `reduce` then takes `sum`,
-/// `mean` or `softmax_mean`. `epilogue{f}` stores f(i, result), or f(i, column, result) with values.
+/// Options:
+/// - A metric, which is `euclidean{}` if left out.
+/// - `reduce{f}` takes the place of the sum: any reducer that spmm takes, or `log_sum_exp{}`.
+/// - With `values{v}` of `[..., m, c]`, each term multiplies `v[..., j, :]`, and y is `[..., n, c]`. `reduce` then
+///   takes `sum`, `mean` or `softmax_mean`.
+/// - `epilogue{f}` stores `f(i, result)`, or `f(i, column, result)` with values.
+/// - `where{f}`, `exclude_self` and `segments` leave pairs out.
+/// - A `precision`, `tile<Rows, Columns>{}` and `std::nothrow`, as for pairwise_distance.
+///
+/// Scratch is that of pairwise_distance, partial results if the rows are few, 16 bytes for each row with `segments`,
+/// and for some shapes the distances of a band of rows. docs/pairwise_reduce.md gives the sizes.
 template <class Executor, class P, class Q, class Term, class Y, class... Options>
 static detail::result_t<Options...> pairwise_reduce(const Executor& on, const P& p, const Q& q, const Term& term,
                                                     const Y& y, const Options&... options) {
@@ -173,12 +191,18 @@ static detail::result_t<Options...> pairwise_reduce(const Executor& on, const P&
   return conclude<Options...>(call.outcome());
 }
 
-/// For each p[..., i], the nearest points of q, in order, without storing the other distances. `distances` and
-/// `indices` are [..., n, count], with a count of at most 1024. Ties go to the lower index. A NaN is never near, and a
-/// place that no point fills gets infinity and -1.
+/// Finds the nearest points of q for each point of p, in order, without storing the distance matrix. `p` is
+/// `[..., n, k]` and `q` is `[..., m, k]`. `distances` and `indices` are `[..., n, count]`, with a count of at most
+/// 1024. Ties go to the lower index. A NaN is never near, and a place that no point fills gets infinity and -1.
 ///
-/// `where{f}`, `exclude_self` and `segments` leave pairs out. `largest` takes the greatest values, and fills with
-/// -infinity.
+/// Options:
+/// - A metric, which is `euclidean{}` if left out.
+/// - `where{f}`, `exclude_self` and `segments` leave pairs out.
+/// - `largest` takes the greatest values, and fills with -infinity.
+/// - `tile<Rows, Columns>{}` and `std::nothrow`.
+///
+/// Scratch is that of pairwise_distance, partial lists if the rows are few, and 16 bytes for each row with `segments`.
+/// It may also hold a spatial index, or the distances of a band of rows. docs/nearest_neighbors.md gives the sizes.
 template <class Executor, class P, class Q, class D, class Indices, class... Options>
 static detail::result_t<Options...> nearest_neighbors(const Executor& on, const P& p, const Q& q, const D& distances,
                                                       const Indices& indices, const Options&... options) {

@@ -1,7 +1,6 @@
 #pragma once
 
-// The points within a cutoff of each other, and the spatial index that finds them. docs/radius_neighbors.md gives the
-// order of a row, the limits and the scratch.
+// The points within a cutoff of each other, and the spatial index that finds them.
 
 #include <heddle/core/wrapper.cuh>
 #include <heddle/detail/radius_neighbors/launch.cuh>
@@ -10,10 +9,15 @@
 
 namespace heddle {
 
-/// Fills an index with the points q, [m, k] for k up to 3, for radius_neighbors and the pieces that search.
+/// Fills a spatial index with the points q, for radius_neighbors and the pieces that search. `q` is `[m, k]`, for k up
+/// to 3. The index must have been constructed for m points and for the number of sets.
 ///
-/// Options: `orthorhombic_box`, `triclinic_box` or `unit_cells`; `segments`, of which it reads q's offsets; and
-/// `std::nothrow`.
+/// Options:
+/// - `orthorhombic_box`, `triclinic_box` or `unit_cells` makes the space periodic.
+/// - `segments` cuts the points into sets. Only its offsets for q are read.
+/// - `std::nothrow`.
+///
+/// Scratch is 24 bytes for each point, and CUB's workspace for a sort.
 template <class Executor, class Q, class Real, class... Options>
 static detail::result_t<Options...> build_index(const Executor& on, const Q& q, const spatial_index<Real>& index,
                                                 const Options&... options) {
@@ -35,16 +39,26 @@ static detail::result_t<Options...> build_index(const Executor& on, const Q& q, 
   return conclude<Options...>(call.outcome());
 }
 
-/// For each point of p, [n, k], the points of q, [m, k], that lie at most `cutoff` away, as a CSR pattern. The cutoff
-/// is a number, or a view with one for each row. In a periodic cell, each image within the cutoff is an edge.
+/// Lists the points of q that lie at most `cutoff` from each point of p, as a CSR pattern. `p` is `[n, k]` and `q` is
+/// `[m, k]`. The cutoff is a number, or a view with one for each row. In a periodic cell, each image within the cutoff
+/// is an edge.
 ///
-/// result.offsets has n + 1 entries. If there are more edges than result.columns has room for, it gets the first of
-/// them, the offsets still count them all, and that is reported as bad data. Columns that are `not_wanted` only count.
+/// `result.offsets` has n + 1 entries. If there are more edges than `result.columns` has room for, it gets the first of
+/// them, the offsets still count them all, and that is reported as bad data. If the columns are `not_wanted`, the call
+/// only counts.
 ///
-/// In place of q it takes a built index, which has its own cells. That index may stand for p too.
+/// In place of q it takes a built heddle::spatial_index, which has its own cells. That index may stand for p too.
 ///
-/// Options: `orthorhombic_box`, `triclinic_box` or `unit_cells`; `segments`; `exclude_self`, `half_list` and
-/// `where{f}`; `edge_distances`, `edge_displacements` and `edge_shifts`; `keep_offsets`; and `std::nothrow`.
+/// Options:
+/// - `orthorhombic_box`, `triclinic_box` or `unit_cells` makes the space periodic.
+/// - `segments`, `exclude_self`, `half_list` and `where{f}` leave pairs out.
+/// - `edge_distances`, `edge_displacements` and `edge_shifts` are further outputs.
+/// - `keep_offsets` reuses the counts of an earlier call.
+/// - `std::nothrow`.
+///
+/// Scratch is 8 bytes for each row. In up to three dimensions it also holds an index unless you give one, 24 bytes for
+/// each point to sort, and at most 600 bytes for each row that spare a second search. docs/radius_neighbors.md gives
+/// the details, the order of a row and the limits.
 template <class Executor, class P, class Q, class Cutoff, class Offsets, class Columns, class... Options>
 static detail::result_t<Options...> radius_neighbors(const Executor& on, const P& p, const Q& q, const Cutoff& cutoff,
                                                      const csr<Offsets, Columns>& result, const Options&... options) {

@@ -109,23 +109,27 @@ extern index_t c, h;
 array<2> transposed(float* w, index_t out, index_t in);
 }  // namespace model_weights
 
+namespace nearest_neighbors {
+extern array<2> p, q, distances;
+extern array<1, int> offsets;
+extern array<2, int> indices;
+}  // namespace nearest_neighbors
+
 namespace nearest_neighbors_backward {
 extern array<2> p, q, distances, d_distances, dp, dq;
 extern array<2, int> indices;
 }  // namespace nearest_neighbors_backward
 
 namespace pairwise_distance {
-struct pair_term {
-  __device__ float operator()(index_t i, index_t j, float distance) const { return i == j ? 0 : distance; }
-};
-extern pair_term term;
-extern array<2> p, q, d, dd, dp, dq, distances, v, products, shifted;
-extern array<1, int> offsets;
-extern array<2, int> indices;
+extern array<2> p, q, d, dd, dp, dq;
 extern array<2, std::uint8_t> bytes;
+}  // namespace pairwise_distance
+
+namespace pairwise_reduce {
+extern array<2> p, q, v, products, shifted;
 extern array<1, int> counts;
 extern array<1> y;
-}  // namespace pairwise_distance
+}  // namespace pairwise_reduce
 
 namespace radius_neighbors {
 extern array<2> p, q, x, y;

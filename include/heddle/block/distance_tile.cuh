@@ -49,13 +49,34 @@ class compensated_sums {
 
 namespace heddle::block {
 
-/// The distances from Rows points to Columns points, in any number of dimensions, by direct differences in Real.
-/// With Heddle's own metrics, a distance overflows or underflows only if its value does, and the error of a float sum
-/// does not grow with the dimensions.
+/// A block's tile of a distance matrix: from Rows points to Columns points, in any number of dimensions, by direct
+/// differences. With Heddle's own metrics, a distance overflows or underflows only if its value does, and the error of
+/// a float sum does not grow with the dimensions.
 ///
-/// All threads of a one-dimensional block of 256 call. A thread ends up with the distance from point row(r) to point
-/// column(c) in own[r][c]. Its columns come in runs of Run adjacent ones: more than 1 makes for wide stores, but needs
-/// an output whose rows align to that many elements.
+/// All threads of a one-dimensional block of 256 call. After compute(), a thread holds the distance from point row(r)
+/// to point column(c) in `own[r][c]`. Each warp has Rows / 8 adjacent rows, and its lanes share out their columns. The
+/// block needs one `storage` in shared memory. compute() has barriers, and store() has none.
+///
+/// @tparam Real The type of the arithmetic: float or double. The points may have any floating-point type.
+/// @tparam Rows The points of p in a tile: a multiple of 32.
+/// @tparam Columns The points of q in a tile: a multiple of 32 * Run.
+/// @tparam Run How many adjacent columns a thread holds: a power of two. More than 1 gives store() vector stores, but
+///   its output must then have contiguous rows that start on a multiple of that many elements.
+///
+/// ```cpp
+/// #include <heddle/core/view.cuh>
+///
+/// // d[i, j] = |p[i] - q[j]|, in a grid of ceil(m / 128) by ceil(n / 64) blocks of 256 threads.
+/// __global__ void distances(const float* p, const float* q, int n, int m, int k, float* d) {
+///   using tile = heddle::block::distance_tile<float, 64, 128>;
+///   __shared__ tile::storage shared;
+///   const heddle::index_t i = blockIdx.y * 64, j = blockIdx.x * 128;
+///   tile::distances own;
+///   tile::compute(shared, heddle::view(p + i * k, n - i, k), heddle::view(q + j * k, m - j, k),
+///                 heddle::euclidean{}, own);
+///   tile::store(heddle::strided_view(d + i * m + j, {n - i, m - j}, {m, 1}), own);
+/// }
+/// ```
 template <class Real, int Rows, int Columns, int Run = 1>
 class distance_tile {
   static constexpr int warps = 8;
@@ -64,21 +85,31 @@ class distance_tile {
                 "heddle::block::distance_tile: Rows must be a multiple of 32, and Columns of 32 * Run");
 
  public:
+  /// The size of the block that calls: 256.
   static constexpr int threads = warps * detail::warp_size;
+  /// How many of the tile's rows a thread has distances in.
   static constexpr int own_rows = Rows / warps;
+  /// How many distances it has in each of those rows.
   static constexpr int own_columns = Columns / detail::warp_size;
+  /// A thread's share of the tile, in registers.
   using distances = Real[own_rows][own_columns];
 
+  /// The block's shared memory: about 128 bytes for each row and each column. Past 48 KB, it must be dynamic shared
+  /// memory.
   using storage = detail::distance_storage<Real, Rows, Columns>;
 
+  /// The row of the tile that this thread's `own[r]` lies in.
   static HEDDLE_DEVICE int row(int r) { return detail::thread_id() / detail::warp_size * own_rows + r; }
+  /// The column of the tile that this thread's `own[r][c]` lies in.
   static HEDDLE_DEVICE int column(int c) {
     return (c / Run * detail::warp_size + detail::thread_id() % detail::warp_size) * Run + c % Run;
   }
 
-  /// `p` and `q` are views of [points, dimensions] in global memory. Points past the tile are ignored, and distances to
-  /// points that the views lack are unspecified. A periodic box takes at most 3 dimensions. Two barriers per 128 bytes
-  /// of dimensions; the storage is free on return.
+  /// Works out the tile from the first Rows points of `p` and the first Columns points of `q`. Both are views of
+  /// `[points, dimensions]` in global memory. Distances to points that a view lacks are unspecified.
+  ///
+  /// The metric is any that heddle::thread::distance takes. There are two barriers for each 128 bytes of a point in
+  /// Real, and one more if distances may need rescaling. The storage is free again on return.
   template <class P, class Q, class Metric>
   static HEDDLE_DEVICE void compute(storage& shared, const P& p, const Q& q, const Metric& metric, distances& own) {
     const auto these = detail::as_matrix(p);

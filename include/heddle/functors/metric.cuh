@@ -5,9 +5,6 @@
 #include <heddle/arch/math.cuh>
 #include <heddle/core/numeric.cuh>
 
-// A metric folds the coordinates of two points with `add`, starting from 0, and turns the result into their distance
-// with `finish`. Any class with those two members is one.
-
 namespace heddle {
 namespace detail {
 
@@ -19,90 +16,106 @@ __host__ __device__ __noinline__ Real outlined_power(Real base, Real exponent) {
 
 }  // namespace detail
 
-/// The sum of squared differences.
+/// The metric that is the sum of squared differences.
+///
+/// A metric folds the coordinates of two points with `add`, starting from 0, and turns the result into their distance
+/// with `finish`. Any class with those two members, for the host and the device, is a metric.
 struct squared_euclidean {
+  /// Adds the square of `p - q` to the running sum.
   template <class Real>
   [[nodiscard]] HEDDLE_HOST_DEVICE Real add(Real sum, Real p, Real q) const {
     return sum + (p - q) * (p - q);
   }
+  /// Returns the sum as it is.
   template <class Real>
   [[nodiscard]] HEDDLE_HOST_DEVICE Real finish(Real sum) const {
     return sum;
   }
 };
 
-/// sqrt(squared distance + eps).
+/// The metric sqrt(sum of squared differences + eps). It is the calls' default.
 struct euclidean {
-  double eps = 0;
+  double eps = 0;  ///< Added under the root. It must not be negative.
 
+  /// Adds the square of `p - q` to the running sum.
   template <class Real>
   [[nodiscard]] HEDDLE_HOST_DEVICE Real add(Real sum, Real p, Real q) const {
     return squared_euclidean{}.add(sum, p, q);
   }
+  /// Returns the root of `sum + eps`.
   template <class Real>
   [[nodiscard]] HEDDLE_HOST_DEVICE Real finish(Real sum) const {
     return detail::root(sum + static_cast<Real>(eps));
   }
 };
 
-/// The sum of absolute differences.
+/// The metric that is the sum of absolute differences: the L1 or city-block distance.
 struct manhattan {
+  /// Adds the absolute value of `p - q` to the running sum.
   template <class Real>
   [[nodiscard]] HEDDLE_HOST_DEVICE Real add(Real sum, Real p, Real q) const {
     return sum + std::fabs(p - q);
   }
+  /// Returns the sum as it is.
   template <class Real>
   [[nodiscard]] HEDDLE_HOST_DEVICE Real finish(Real sum) const {
     return sum;
   }
 };
 
-/// The sum of products.
+/// The sum of products, in the place of a metric. To find the most similar points by it, pass heddle::largest too.
 struct inner_product {
+  /// Adds `p * q` to the running sum.
   template <class Real>
   [[nodiscard]] HEDDLE_HOST_DEVICE Real add(Real sum, Real p, Real q) const {
     return sum + p * q;
   }
+  /// Returns the sum as it is.
   template <class Real>
   [[nodiscard]] HEDDLE_HOST_DEVICE Real finish(Real sum) const {
     return sum;
   }
 };
 
-/// The largest absolute difference.
+/// The metric that is the largest absolute difference: the L-infinity distance.
 struct chebyshev {
+  /// Returns the larger of `most` and the absolute value of `p - q`, or NaN if either is.
   template <class Real>
   [[nodiscard]] HEDDLE_HOST_DEVICE Real add(Real most, Real p, Real q) const {
     const Real gap = std::fabs(p - q);
     return gap > most || std::isnan(gap) ? gap : most;
   }
+  /// Returns the largest difference as it is.
   template <class Real>
   [[nodiscard]] HEDDLE_HOST_DEVICE Real finish(Real most) const {
     return most;
   }
 };
 
-/// The sum of the absolute differences to that power, to its inverse.
+/// The metric (sum of absolute differences^power)^(1 / power).
 struct minkowski {
-  double power = 2;
+  double power = 2;  ///< The order of the norm. It must be positive and finite.
 
+  /// Adds the absolute value of `p - q`, raised to the power, to the running sum.
   template <class Real>
   [[nodiscard]] HEDDLE_HOST_DEVICE Real add(Real sum, Real p, Real q) const {
     return sum + detail::outlined_power(std::fabs(p - q), static_cast<Real>(power));
   }
+  /// Raises the sum to `1 / power`.
   template <class Real>
   [[nodiscard]] HEDDLE_HOST_DEVICE Real finish(Real sum) const {
     return detail::outlined_power(sum, 1 / static_cast<Real>(power));
   }
 };
 
-// These three are options of the calls, which turn them into metrics.
-
-/// The share of the coordinates that differ.
+/// The metric that is the share of the coordinates that differ, from 0 to 1. It is only an option of the calls: the
+/// pieces do not take it.
 struct hamming {};
-/// 1 less the cosine of the angle between two points.
+/// The metric that is 1 minus the cosine of the angle between two points, or NaN if either is zero. It is only an
+/// option of the calls: the pieces do not take it.
 struct cosine {};
-/// 1 less the correlation of two points' coordinates.
+/// The metric that is 1 minus the correlation of two points' coordinates, or NaN if either's are all equal. It is only
+/// an option of the calls: the pieces do not take it.
 struct correlation {};
 
 namespace detail {

@@ -4,48 +4,50 @@
 
 namespace heddle {
 
-/// Option: periodic cells in the executor's memory, with an edge in each row: [k, k], or [sets, k, k] for a cell for
-/// each set. An edge of zeros does not repeat.
+/// Option of radius_neighbors and build_index: periodic cells that lie in the executor's memory. Each row of a cell is
+/// one of its edge vectors, and an edge of zeros does not repeat.
 template <class View>
 struct unit_cells {
-  View values;
+  View values;  ///< `[k, k]`, or `[sets, k, k]` for a cell for each set, of the points' type.
 };
 template <class View>
 unit_cells(View) -> unit_cells<View>;
 
-/// Option: where to write each edge's distance.
+/// Option of radius_neighbors: where to write each edge's length.
 template <class View>
 struct edge_distances {
-  View values;
+  View values;  ///< `[capacity]`, as the columns are, of the points' type.
 };
 template <class View>
 edge_distances(View) -> edge_distances<View>;
 
-/// Option: where to write each edge's vector, q[column] - p[row] + shift * cell.
+/// Option of radius_neighbors: where to write each edge's vector, `q[column] - p[row] + shift * cell`.
 template <class View>
 struct edge_displacements {
-  View values;
+  View values;  ///< `[capacity, k]`, of the points' type.
 };
 template <class View>
 edge_displacements(View) -> edge_displacements<View>;
 
-/// Option: where to write each edge's shift, in whole edges of the cell.
+/// Option of radius_neighbors: where to write each edge's shift, which is how many times each of the cell's vectors is
+/// added to the neighbour's position.
 template <class View>
 struct edge_shifts {
-  View values;
+  View values;  ///< `[capacity, k]`, of signed 32- or 64-bit integers.
 };
 template <class View>
 edge_shifts(View) -> edge_shifts<View>;
 
 /// The type of `half_list`.
 struct half_list_t {};
-/// Option: of the edges (i, j, shift) and (j, i, -shift), keep the one with i < j; if i is j, the one whose shift's
-/// first nonzero number is positive.
+/// Option of radius_neighbors: each pair is listed once. Of the edges (i, j, shift) and (j, i, -shift), it keeps the
+/// one with i < j. If i is j, it keeps the one whose shift is 0, or whose shift's first nonzero number is positive.
 inline constexpr half_list_t half_list;
 
 /// The type of `keep_offsets`.
 struct keep_offsets_t {};
-/// Option: the offsets hold what the same call wrote before, so the neighbours are not counted again.
+/// Option of radius_neighbors: the offsets hold what the same call wrote before, so the neighbours are not counted
+/// again.
 inline constexpr keep_offsets_t keep_offsets;
 
 }  // namespace heddle

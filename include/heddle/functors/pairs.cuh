@@ -8,10 +8,11 @@
 
 namespace heddle {
 
-/// Option: only the pairs for which function(i, j) holds count, or function(b, i, j) if the views have leading axes.
-/// It may be called for a pair any number of times, or never.
+/// Option of nearest_neighbors, pairwise_reduce and radius_neighbors: only the pairs that pass a test count.
 template <class Function>
 struct where {
+  /// Takes `(i, j)`, or `(b, i, j)` if the views have leading axes, and returns whether that pair counts. It may be
+  /// called for a pair any number of times, or never.
   Function function;
 };
 template <class Function>
@@ -19,15 +20,15 @@ where(Function) -> where<Function>;
 
 /// The type of `exclude_self`.
 struct exclude_self_t {};
-/// Option: the pairs (i, i) do not count.
+/// Option: the pairs (i, i) do not count. In a periodic cell, radius_neighbors still lists a point's other images.
 inline constexpr exclude_self_t exclude_self;
 
-/// Option: a ragged batch. Set s is rows p_offsets[s] to p_offsets[s + 1] of p, and likewise of q, and only the pairs
-/// within a set count. Indices count from the start of the whole array.
+/// Option: a ragged batch, in which only the pairs within a set count. Set s is rows `p_offsets[s]` up to
+/// `p_offsets[s + 1]` of p, and likewise of q. Indices count from the start of the whole array.
 template <class POffsets, class QOffsets>
 struct segments {
-  POffsets p_offsets;
-  QOffsets q_offsets;
+  POffsets p_offsets;  ///< A view of `[sets + 1]` signed integers of 32 or 64 bits, which must not decrease.
+  QOffsets q_offsets;  ///< The same for q, with the same length and element type.
 };
 template <class POffsets, class QOffsets>
 segments(POffsets, QOffsets) -> segments<POffsets, QOffsets>;
@@ -35,7 +36,7 @@ segments(POffsets, QOffsets) -> segments<POffsets, QOffsets>;
 /// Option of pairwise_reduce: a vector for each point of q, which that point's terms multiply.
 template <class View>
 struct values {
-  View vectors;
+  View vectors;  ///< `[..., m, c]`, of the points' type, or of float for 16-bit points.
 };
 template <class View>
 values(View) -> values<View>;

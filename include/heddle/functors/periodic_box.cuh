@@ -5,11 +5,11 @@
 #include <heddle/arch/math.cuh>
 #include <heddle/core/numeric.cuh>
 
-// Metrics for points in at most three dimensions: the Euclidean distance to the nearest periodic image.
-
 namespace heddle {
 
 namespace detail {
+
+struct box_access;
 
 /// The length of a vector, in units of its largest coordinate, so that no square overflows or underflows.
 template <class Real>
@@ -24,9 +24,12 @@ HEDDLE_HOST_DEVICE Real rescaled_length(Real x, Real y, Real z) {
 
 }  // namespace detail
 
-/// A box with right angles. A side that is infinite, or left out, does not repeat.
+/// A periodic box with right angles, for points in at most three dimensions. As a metric, it is the Euclidean distance
+/// to the nearest periodic image. As an option of radius_neighbors or build_index, it is the cell whose images are
+/// searched. Construct it on the host, and pass it to kernels by value.
 class orthorhombic_box {
  public:
+  /// From the lengths of its sides. A side that is infinite, or left out, does not repeat.
   explicit orthorhombic_box(double x, double y = detail::infinity<double>, double z = detail::infinity<double>)
       : is_valid_(x > 0 && y > 0 && z > 0) {
     const double sides[] = {x, y, z};
@@ -39,16 +42,8 @@ class orthorhombic_box {
   /// Whether every side is positive.
   [[nodiscard]] bool is_valid() const { return is_valid_; }
 
-  /// The edge along an axis, or 0 if that does not repeat.
-  [[nodiscard]] double side(int axis) const { return sides_[axis]; }
-
-  /// The shortest image of a difference along one axis.
-  template <class Real>
-  [[nodiscard]] HEDDLE_HOST_DEVICE Real nearest_image(Real along, int axis) const {
-    return along - std::rint(along * static_cast<Real>(inverses_[axis])) * static_cast<Real>(sides_[axis]);
-  }
-
-  /// The length of the shortest image of a difference. It does not rescale its squares, as the calls do.
+  /// The length of the shortest image of a difference. Unlike the calls and heddle::thread::distance, it does not
+  /// rescale squares that overflow or underflow.
   template <class Real>
   [[nodiscard]] HEDDLE_HOST_DEVICE Real length(Real x, Real y, Real z) const {
     const Real near[] = {nearest_image(x, 0), nearest_image(y, 1), nearest_image(z, 2)};
@@ -65,6 +60,14 @@ class orthorhombic_box {
   }
 
  private:
+  friend detail::box_access;
+
+  /// The shortest image of a difference along one axis.
+  template <class Real>
+  [[nodiscard]] HEDDLE_HOST_DEVICE Real nearest_image(Real along, int axis) const {
+    return along - std::rint(along * static_cast<Real>(inverses_[axis])) * static_cast<Real>(sides_[axis]);
+  }
+
   double sides_[3] = {}, inverses_[3] = {};
   bool is_valid_;
 };
@@ -125,7 +128,10 @@ struct lattice_moves {
 
 }  // namespace detail
 
-/// A box of any shape.
+/// A periodic box of any shape, for points in at most three dimensions. As a metric, it is the Euclidean distance to
+/// the nearest periodic image, however skewed the box is. As an option of radius_neighbors or build_index, it is the
+/// cell whose images are searched, and the points must have three dimensions. Construct it on the host, and pass it to
+/// kernels by value.
 class triclinic_box {
   using vector = detail::vector3<double>;
 
@@ -160,13 +166,11 @@ class triclinic_box {
   /// Whether the edges are finite and span a volume.
   [[nodiscard]] bool is_valid() const { return is_valid_; }
 
-  /// An edge as it was given, with members x, y and z.
-  [[nodiscard]] vector edge(int number) const { return edges_[number]; }
-
   /// The length of the shortest image of a difference.
   [[nodiscard]] HEDDLE_HOST_DEVICE float length(float x, float y, float z) const {
     return in_float_.shortest_length({x, y, z});
   }
+  /// The same in double.
   [[nodiscard]] HEDDLE_HOST_DEVICE double length(double x, double y, double z) const {
     return in_double_.shortest_length({x, y, z});
   }
@@ -181,6 +185,8 @@ class triclinic_box {
   }
 
  private:
+  friend detail::box_access;
+
   HEDDLE_HOST_DEVICE const detail::lattice_moves<float>& moves_in(float /*type*/) const { return in_float_; }
   HEDDLE_HOST_DEVICE const detail::lattice_moves<double>& moves_in(double /*type*/) const { return in_double_; }
 
@@ -226,4 +232,21 @@ class triclinic_box {
   bool is_valid_;
 };
 
+namespace detail {
+
+/// What the library needs of the boxes beyond their public members.
+struct box_access {
+  /// The side along an axis, or 0 if that does not repeat.
+  static double side(const orthorhombic_box& box, int axis) { return box.sides_[axis]; }
+
+  /// An edge as it was given.
+  static vector3<double> edge(const triclinic_box& box, int number) { return box.edges_[number]; }
+
+  template <class Real>
+  static HEDDLE_HOST_DEVICE Real nearest_image(const orthorhombic_box& box, Real along, int axis) {
+    return box.nearest_image(along, axis);
+  }
+};
+
+}  // namespace detail
 }  // namespace heddle

@@ -14,22 +14,23 @@ namespace heddle {
 /// How many times each edge of a periodic cell is added to a position.
 using cell_shift = cuda::std::array<int, 3>;
 
-/// A point as a search takes it, from spatial_index::query or query_at. A new one has no neighbours.
+/// A position as a search takes it, from spatial_index::query or spatial_index::query_at. A default-constructed one has
+/// no neighbours.
 template <class Real>
 struct spatial_query {
-  Real position[3] = {};  ///< moved into the cell around the origin
-  cell_shift wraps = {};  ///< the edges that were subtracted for that
-  int set = -1;
+  Real position[3] = {};  ///< The position. In a periodic cell, it is wrapped into the cell around the origin.
+  cell_shift wraps = {};  ///< How many times each of the cell's edges was subtracted for that.
+  int set = -1;           ///< The set whose points are searched, or -1 for none.
 };
 
-/// What a search finds: an image of a point of the index.
+/// What a search finds: a point of the index or, in a periodic cell, one image of it.
 template <class Real>
 struct neighbor {
-  int index;             ///< the point's row in q
-  int place;             ///< and its place in the index
-  Real displacement[3];  ///< from the query to the image
-  Real squared_distance;
-  cell_shift image;  ///< between the wrapped positions; spatial_index::shift gives that between the caller's
+  int index;              ///< The point's row in q.
+  int place;              ///< Its place in the index.
+  Real displacement[3];   ///< The vector from the query to the image.
+  Real squared_distance;  ///< The squared length of that vector.
+  cell_shift image;       ///< The shift between the wrapped positions. spatial_index::shift gives that between yours.
 };
 
 namespace detail {
@@ -146,21 +147,42 @@ struct index_tree {
   }
 };
 
+/// Gives the builder and the searches the arrays of a spatial_index.
+struct index_access {
+  template <class Index>
+  static HEDDLE_HOST_DEVICE const auto& tree(const Index& index) {
+    return index.tree_;
+  }
+};
+
 }  // namespace detail
 
-/// A handle to an index of points, of float or double, in memory of yours. build_index fills that memory, after which
-/// the index no longer needs the points. Pass the handle to kernels by value.
+/// A handle to an index of points in up to three dimensions, which lies in memory of yours. heddle::build_index fills
+/// that memory, after which the index no longer needs the points. Pass the handle to kernels by value.
 ///
-///     thrust::device_vector<char> memory(spatial_index<float>::bytes(m));
-///     const spatial_index<float> index(memory.data().get(), memory.size(), m);
-///     build_index(on, q, index);
+/// The points are sorted along a Hilbert curve, under a tree of bounding boxes. A point's position in that order is its
+/// *place*. The members that take a place, a position or a neighbour read the index's memory, so call them only where
+/// that lies. Its layout may change between releases, so do not store it.
+///
+/// @tparam Real The type of the coordinates: float or double.
+///
+/// ```cpp
+/// #include <heddle/radius_neighbors.cuh>
+///
+/// // The device memory must have spatial_index<float>::bytes(m) bytes, and outlive the index.
+/// heddle::spatial_index<float> index_of(heddle::gpu on, const float* points, int m, void* memory) {
+///   const heddle::spatial_index<float> index(memory, heddle::spatial_index<float>::bytes(m), m);
+///   heddle::build_index(on, heddle::view(points, m, 3), index);
+///   return index;
+/// }
+/// ```
 template <class Real>
 class spatial_index {
   static_assert(detail::is_one_of<Real, float, double>, "heddle::spatial_index: Real must be float or double");
   using tree_type = detail::index_tree<Real>;
 
  public:
-  /// The memory that it takes, at any alignment.
+  /// The memory that an index of so many points and sets takes. That memory may have any alignment.
   static std::size_t bytes(index_t points, index_t sets = 1) {
     const index_t count = detail::larger<index_t>(detail::smaller(points, tree_type::max_size), 0);
     return alignment + count * (sizeof(detail::indexed_point<Real>) + sizeof(detail::point_origin)) +
@@ -168,6 +190,8 @@ class spatial_index {
            detail::larger<index_t>(detail::smaller(sets, tree_type::max_size), 0) * sizeof(detail::indexed_set);
   }
 
+  /// An index that is still to be built, in `capacity` bytes at `memory`. It does not touch the memory. There must be
+  /// fewer than 2^31 - 32 points and sets.
   spatial_index(void* memory, std::size_t capacity, index_t points, index_t sets = 1)
       : memory_(memory), capacity_(capacity), size_(points), sets_(sets) {
     if (!is_valid() || memory == nullptr) return;
@@ -180,9 +204,13 @@ class spatial_index {
     tree_.set_count = static_cast<int>(sets);
   }
 
+  /// The pointer that the constructor was given.
   [[nodiscard]] void* memory() const { return memory_; }
+  /// The number of bytes that the constructor was given.
   [[nodiscard]] std::size_t capacity() const { return capacity_; }
+  /// The number of points, and so of places.
   [[nodiscard]] HEDDLE_HOST_DEVICE index_t size() const { return size_; }
+  /// The number of sets, which is 1 without heddle::segments.
   [[nodiscard]] HEDDLE_HOST_DEVICE index_t sets() const { return sets_; }
 
   /// Whether the numbers of points and sets are within the limits, and the memory is large enough for them.
@@ -191,12 +219,10 @@ class spatial_index {
            capacity_ >= bytes(size_, sets_);
   }
 
-  // The rest read the index's memory.
-
   /// The row of q that lies at a place. Adjacent places lie close together in space.
   [[nodiscard]] HEDDLE_HOST_DEVICE int index_at(index_t place) const { return tree_.points[place].index; }
 
-  /// That point as a query. Past the last place, it gives a query with no neighbours.
+  /// The point at a place, as a query among its own set. Past the last place, it gives a query with no neighbours.
   [[nodiscard]] HEDDLE_HOST_DEVICE spatial_query<Real> query_at(index_t place) const {
     if (place >= size_) return {};
     const detail::indexed_point<Real> point = tree_.points[place];
@@ -204,14 +230,16 @@ class spatial_index {
     return {{point.position[0], point.position[1], point.position[2]}, origin.wraps, origin.set};
   }
 
-  /// Any position as a query among the points of a set. Coordinates beyond the index's dimensions must be 0.
+  /// Any position, as a query among the points of a set. Coordinates beyond the points' dimensions must be 0. The query
+  /// has no neighbours if there is no such set, or if the position lies 2^29 periodic cells or more from the origin.
   [[nodiscard]] HEDDLE_HOST_DEVICE spatial_query<Real> query(const Real (&position)[3], index_t set = 0) const {
     if (set < 0 || set >= sets_) return {};
     spatial_query<Real> result{{position[0], position[1], position[2]}, {}, static_cast<int>(set)};
     return tree_.sets[set].cell.wrap(result.position, result.wraps) ? result : spatial_query<Real>{};
   }
 
-  /// The shift for which the displacement is q[found.index] - position + shift * cell.
+  /// The shift of a neighbour that a query found. With the positions that you gave, its displacement is
+  /// `q[found.index] - position + shift * cell`.
   [[nodiscard]] HEDDLE_HOST_DEVICE cell_shift shift(const spatial_query<Real>& from,
                                                     const neighbor<Real>& found) const {
     cell_shift result = tree_.origins[found.index].wraps;
@@ -220,10 +248,8 @@ class spatial_index {
     return result;
   }
 
-  /// For Heddle's own pieces.
-  [[nodiscard]] HEDDLE_HOST_DEVICE const tree_type& tree() const { return tree_; }
-
  private:
+  friend detail::index_access;
   static constexpr std::size_t alignment = 128;
 
   static index_t count_boxes(index_t points) {

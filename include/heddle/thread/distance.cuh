@@ -90,7 +90,7 @@ HEDDLE_HOST_DEVICE Real rescaled_distance(const Metric& metric, const P& p, cons
                                           [[maybe_unused]] Real untrusted) {
   const auto gap = [&](index_t k) { return convert<Real>(p[k]) - convert<Real>(q[k]); };
   if constexpr (is_3d_metric<Metric>) {
-    const auto near = [&](int k) { return k < dimensions ? metric.nearest_image(gap(k), k) : Real{0}; };
+    const auto near = [&](int k) { return k < dimensions ? box_access::nearest_image(metric, gap(k), k) : Real{0}; };
     return rescaled_length(near(0), near(1), near(2));
   } else if constexpr (std::is_same_v<Metric, euclidean>) {
     constexpr Real step = plain_range<Real>::step;
@@ -116,13 +116,27 @@ HEDDLE_HOST_DEVICE Real rescaled_distance(const Metric& metric, const P& p, cons
 
 namespace thread {
 
-/// The distance in Real between two points, whose coordinates are anything with operator[], of any element type. A
-/// periodic box takes at most 3 dimensions.
+/// The distance between two points, by direct differences. One thread calls, on the host or the device. It needs no
+/// storage and has no barrier.
 ///
 /// With Heddle's own metrics, it overflows or underflows only if the distance itself does. Their sums are in double on
 /// the host, and in Real on the GPU.
 ///
-///     const float d = thread::distance<float>(euclidean{}, p, q, 3);
+/// @tparam Real The type of the arithmetic and the result: float or double.
+/// @tparam Metric A built-in metric, or a class of yours with the members of heddle::squared_euclidean. `cosine`,
+///   `correlation` and `hamming` are only options of the calls. A periodic box takes at most 3 dimensions.
+/// @tparam P Anything whose `operator[]` gives a floating-point coordinate, such as a pointer or an array.
+/// @tparam Q Likewise for the second point.
+///
+/// ```cpp
+/// // The length of each bond between two atoms, with a thread for each bond.
+/// __global__ void bond_lengths(const float* atoms, const int2* bonds, int count, float* lengths) {
+///   const int b = blockIdx.x * blockDim.x + threadIdx.x;
+///   if (b >= count) return;
+///   const int2 ends = bonds[b];
+///   lengths[b] = heddle::thread::distance<float>(heddle::euclidean{}, atoms + 3 * ends.x, atoms + 3 * ends.y, 3);
+/// }
+/// ```
 template <class Real, class Metric, class P, class Q>
 HEDDLE_HOST_DEVICE Real distance(const Metric& metric, const P& p, const Q& q, index_t dimensions) {
   Real result = 0;

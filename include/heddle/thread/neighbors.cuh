@@ -141,11 +141,27 @@ HEDDLE_HOST_DEVICE bool can_have_neighbors(const spatial_query<Real>& query, Rea
 
 namespace thread {
 
-/// Calls visit(neighbor) for each image of a point of the index that lies at most `cutoff` from the query, in the order
-/// of radius_neighbors. One thread calls, on the host or the device, wherever the index lies; on a GPU,
-/// warp::for_each_neighbor is much faster. Returns false, and visits nothing, if the cutoff spans over `max_images`.
+/// Calls `visit(neighbor)` for each point of an index that lies at most `cutoff` from a query. In a periodic cell, it
+/// is called for each such image of a point. They come in the order in which heddle::radius_neighbors lists them.
 ///
-///     thread::for_each_neighbor(index, index.query({x, y, z}), 5.F, [&](const neighbor<float>& near) { ++count; });
+/// One thread calls, on the host or the device, wherever the index's memory lies. It needs no storage and has no
+/// barrier. On a GPU, heddle::warp::for_each_neighbor is much faster.
+///
+/// @tparam Real The type of the index's coordinates.
+/// @tparam Visit A function of a `const heddle::neighbor<Real>&`.
+/// @return False if the cutoff spans more than heddle::max_images images of the cell. Nothing is visited then.
+///
+/// ```cpp
+/// // How many points of the index lie within 5 of each probe, with a thread for each probe.
+/// __global__ void count_near(heddle::spatial_index<float> index, const float3* probes, int n, int* counts) {
+///   const int i = blockIdx.x * blockDim.x + threadIdx.x;
+///   if (i >= n) return;
+///   int count = 0;
+///   heddle::thread::for_each_neighbor(index, index.query({probes[i].x, probes[i].y, probes[i].z}), 5.F,
+///                                     [&](const heddle::neighbor<float>&) { ++count; });
+///   counts[i] = count;
+/// }
+/// ```
 HEDDLE_CALLS_EITHER_SIDE
 template <class Real, class Visit>
 HEDDLE_HOST_DEVICE bool for_each_neighbor(const spatial_index<Real>& index, const spatial_query<Real>& query,
@@ -153,7 +169,7 @@ HEDDLE_HOST_DEVICE bool for_each_neighbor(const spatial_index<Real>& index, cons
   using namespace detail;
   constexpr int bits = index_tree<Real>::bits;
   if (!can_have_neighbors(query, cutoff)) return true;
-  const index_tree<Real>& tree = index.tree();
+  const index_tree<Real>& tree = index_access::tree(index);
   const indexed_set& set = tree.sets[query.set];
   const Real bound = squared_cutoff(cutoff);
   const int top = tree.height_over(set.places);

@@ -110,16 +110,33 @@ HEDDLE_DEVICE int lane_with_least(float value, bool takes_part) {
 
 namespace warp {
 
-/// Offers a list every point of a set of the index that could enter it, for which keeps(row of q) holds. The list ends
-/// up as if it had been offered all of them, with their distances from `position`. All 32 lanes call with the same
-/// arguments, and share the list. No barrier beyond the warp.
+/// Offers a heddle::warp::top_k the points of an index that are nearest to one position. The list ends up as if it had
+/// been offered every point of set `set` for which `keeps(row of q)` holds, with its distance and its row. The search
+/// passes over the parts of the index that cannot enter the list. Call finish() on the list before reading it.
 ///
-/// The index must have been built without a periodic cell. The metric is `euclidean`, `squared_euclidean`, `manhattan`,
-/// `chebyshev` or a periodic box.
+/// All 32 lanes call with the same arguments, and the list must be the whole warp's. It needs no storage but the
+/// list's, and has no barrier beyond the warp.
 ///
-///     top_k<float> list(8);
-///     nearest_in_index(list, index, {x, y, z}, 0, euclidean{}, [](int j) { return true; });
-///     list.finish();
+/// The index must have been built without a periodic cell; for periodic distances, pass a box as the metric.
+/// Coordinates of `position` beyond the points' dimensions must be 0. A position with a NaN, or a set that does not
+/// exist, offers nothing.
+///
+/// @tparam Real The type of the index's coordinates.
+/// @tparam Metric `euclidean`, `squared_euclidean`, `manhattan`, `chebyshev`, `orthorhombic_box` or `triclinic_box`.
+/// @tparam Keeps A function from an `int` to a `bool`. It may not wait for other lanes.
+///
+/// ```cpp
+/// // The rows of the 8 points that are nearest to each probe, with a block of 32 threads for each probe.
+/// __global__ void eight_nearest(heddle::spatial_index<float> index, const float3* probes, int* rows) {
+///   const float3 at = probes[blockIdx.x];
+///   heddle::warp::top_k<float> list(8);
+///   heddle::warp::nearest_in_index(list, index, {at.x, at.y, at.z}, 0, heddle::euclidean{}, [](int) { return true; });
+///   list.finish();
+///   list.for_each([&](int place, heddle::warp::candidate<float> each) {
+///     rows[blockIdx.x * 8 + place] = each.is_empty() ? -1 : each.index;
+///   });
+/// }
+/// ```
 template <class Real, class Metric, class Keeps>
 HEDDLE_DEVICE void nearest_in_index(top_k<Real>& list, const spatial_index<Real>& index, const Real (&position)[3],
                                     index_t set, const Metric& metric, const Keeps& keeps) {
@@ -131,7 +148,7 @@ HEDDLE_DEVICE void nearest_in_index(top_k<Real>& list, const spatial_index<Real>
                 "or a periodic box");
   if (set < 0 || set >= index.sets() || std::isnan(position[0]) || std::isnan(position[1]) || std::isnan(position[2]))
     return;
-  const tree_type& tree = index.tree();
+  const tree_type& tree = index_access::tree(index);
   const place_range places = tree.sets[set].places;
   if (places.first >= places.end) return;
   const distances_from<Real, Metric> distance(position, metric);
@@ -163,7 +180,7 @@ HEDDLE_DEVICE void nearest_in_index(top_k<Real>& list, const spatial_index<Real>
       const Real value = distance.to(point.position);
       const bool counts = tree.covers_any(0, place, places) && keeps(point.index);
       list.offer({counts ? value : not_a_number<Real>, point.index});
-      if (list.last().is_empty()) list.finish_if_full();
+      if (list.last().is_empty()) top_k_access::finish_if_full(list);
     } else if (height < top) {
       own = saved[++height];
       first = first >> tree_type::bits & -tree_type::fan_out;

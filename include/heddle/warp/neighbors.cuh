@@ -6,12 +6,34 @@
 
 namespace heddle::warp {
 
-/// Finds the neighbours within a cutoff of 32 queries at once. All 32 lanes call, each with a query and a cutoff of its
-/// own; a lane with nothing to do passes a new query. Each warp needs its own `storage` in shared memory. No barrier
-/// beyond the warp.
+/// Finds the neighbours within a cutoff of 32 queries at once, and hands them over in batches. Between batches, the
+/// lanes may work together or narrow their cutoffs. If you need neither, heddle::warp::for_each_neighbor is simpler.
 ///
-/// The lanes walk the index together, and each tests the points that are near any of them. So the search is fastest
-/// for queries that lie close together, such as adjacent places of the index.
+/// All 32 lanes call run(), each with a query and a cutoff of its own. A lane with nothing to do passes a
+/// default-constructed query. Each warp needs its own `storage` in shared memory, which is free again on return. There
+/// is no barrier beyond the warp.
+///
+/// The lanes walk the index together, and each tests the points that are near any of them. So the search is fastest for
+/// queries that lie close together, such as adjacent places of the index.
+///
+/// @tparam Real The type of the index's coordinates.
+///
+/// ```cpp
+/// // The distance from each point of the index to the nearest other within 5, in blocks of 128 threads.
+/// __global__ void nearest_other(heddle::spatial_index<float> index, float* distances) {
+///   using search = heddle::warp::radius_search<float>;
+///   __shared__ search::storage shared[4];
+///   const heddle::index_t place = heddle::index_t{blockIdx.x} * 128 + threadIdx.x;
+///   float least = INFINITY;
+///   search::run(shared[threadIdx.x / 32], index, index.query_at(place), 5.F, [&](const search::batch& batch) {
+///     batch.for_each([&](const heddle::neighbor<float>& near) {
+///       if (near.place != place) least = fminf(least, near.squared_distance);
+///     });
+///     batch.narrow(least);
+///   });
+///   if (place < index.size()) distances[index.index_at(place)] = sqrtf(least);
+/// }
+/// ```
 template <class Real>
 class radius_search {
   using tree_type = detail::index_tree<Real>;
@@ -19,23 +41,29 @@ class radius_search {
   static constexpr int ring = 2 * detail::warp_size;
 
  public:
+  /// The slots of a batch, each of which holds at most one candidate.
   static constexpr int batch_size = 16;
 
-  struct storage {
+  /// The shared memory of one warp.
+  class storage {
+    friend radius_search;
     point points[ring];
     int places[ring];
   };
 
-  /// Up to batch_size candidates from one periodic image, the same in all lanes.
+  /// Up to batch_size points that may be neighbours of some of the warp's queries. They come from one set and one
+  /// periodic image, and are the same in all lanes. A batch is valid only during the call that receives it.
   class batch {
    public:
-    /// All 32 lanes call. Each gets visit(neighbor) for those that are its neighbours.
+    /// Calls `visit(neighbor)` in each lane for the candidates that lie within its cutoff. All 32 lanes call, and
+    /// `visit` may not wait for other lanes.
     template <class Visit>
     HEDDLE_DEVICE void for_each(const Visit& visit) const {
       for_each_slot([&](int /*slot*/, const neighbor<Real>& near) { visit(near); });
     }
 
-    /// All 32 lanes call. Each gets a bit for each slot that holds a neighbour for which keeps(neighbor) is true.
+    /// Returns, in each lane, a bit for each slot whose candidate lies within its cutoff and passes `keeps(neighbor)`.
+    /// All 32 lanes call, and `keeps` may not wait for other lanes.
     template <class Keeps>
     HEDDLE_DEVICE unsigned select(const Keeps& keeps) const {
       unsigned slots = 0;
@@ -45,23 +73,26 @@ class radius_search {
       return slots;
     }
 
-    /// The row of q in a slot.
+    /// The row of q that a slot holds, such as one that select() named.
     [[nodiscard]] HEDDLE_DEVICE int index_in(int slot) const {
       return search_.shared_.points[search_.first_ + slot].index;
     }
 
-    /// All 32 lanes call. From now on, a lane only gets neighbours up to this squared distance: none if it is negative.
+    /// Shrinks this lane's cutoff for the rest of the search to the root of `squared_distance`. A negative value ends
+    /// its search, and one beyond its cutoff changes nothing. All 32 lanes call.
     HEDDLE_DEVICE void narrow(Real squared_distance) const {
       search_.bound_ = std::fmin(search_.bound_, squared_distance);
       search_.widest_ = greatest(search_.bound_);
     }
 
+    /// The periodic image that the candidates come from: the `image` of each of their heddle::neighbor values.
     [[nodiscard]] HEDDLE_DEVICE const cell_shift& image() const { return image_.shift; }
 
-    /// Whether the next batch, if any, is of another image or set.
+    /// Whether this is the last batch of its image and set, and so the last chance to recall() their neighbours.
     [[nodiscard]] HEDDLE_DEVICE bool ends_image() const { return ends_image_; }
 
-    /// What for_each gave a query for a place in this image, so that a list need only keep places.
+    /// Works out again the neighbour that for_each() gave `query` for a place in this image. A list of neighbours
+    /// therefore need only keep their places. Any lane may call, for any lane's query.
     [[nodiscard]] HEDDLE_DEVICE neighbor<Real> recall(const spatial_query<Real>& query, int place) const {
       return image_.pair(query.position, image_.moved(search_.tree_.points[place]), place);
     }
@@ -95,8 +126,11 @@ class radius_search {
     bool ends_image_;
   };
 
-  /// Calls take(batch) in all 32 lanes together, until each has had its neighbours, in the order of radius_neighbors.
-  /// Returns false in a lane whose cutoff spans over `max_images`, which gets none.
+  /// Calls `take(batch)` in all 32 lanes together, until each lane has been given all its neighbours. They come in the
+  /// order in which heddle::radius_neighbors lists them.
+  ///
+  /// @return False in a lane whose cutoff spans more than heddle::max_images images of the cell. That lane gets no
+  ///   neighbours.
   template <class Take>
   static HEDDLE_DEVICE bool run(storage& shared, const spatial_index<Real>& index, const spatial_query<Real>& query,
                                 Real cutoff, const Take& take) {
@@ -106,13 +140,14 @@ class radius_search {
 #pragma unroll 1
     for (unsigned left = 0; (left = __ballot_sync(detail::all_lanes, int{waits})) != 0;) {
       const int number = permute(query.set, __ffs(static_cast<int>(left)) - 1);
-      const detail::indexed_set& set = index.tree().sets[number];
+      const detail::indexed_set& set = detail::index_access::tree(index).sets[number];
       bool takes_part = comes_before_jump(waits && query.set == number, query.position, bound);
       waits = waits && !takes_part;
       detail::image_range images;
       if (takes_part) takes_part = is_within_limit = images.cover(set.cell, query.position, cutoff);
       if (set.places.first >= set.places.end) continue;
-      radius_search search(shared, index.tree(), set.places, query.position, takes_part ? bound : -1);
+      radius_search search(shared, detail::index_access::tree(index), set.places, query.position,
+                           takes_part ? bound : -1);
       images = set.cell.repeats() ? of_all_lanes(images) : detail::image_range{{}, {}};
 #pragma unroll 1
       for (cell_shift shift = images.low; images.holds(shift); images.advance(shift)) {
@@ -261,13 +296,31 @@ class radius_search {
   int staged_ = 0;
 };
 
-/// Calls visit(neighbor) in each lane for each image of a point that lies at most `cutoff` from its query. It is
-/// radius_search::run, for a caller that has no use for batches. visit() may not wait for other lanes.
+/// Calls `visit(neighbor)` in each lane for each point of an index that lies at most `cutoff` from that lane's query.
+/// In a periodic cell, it is called for each such image of a point. This is heddle::warp::radius_search without the
+/// batches.
 ///
-///     __shared__ radius_search<float>::storage shared[warps];
-///     float density = 0;
-///     for_each_neighbor(shared[warp], index, index.query_at(place), 5.F,
-///                       [&](const neighbor<float>& near) { density += expf(-near.squared_distance); });
+/// All 32 lanes call, each with a query and a cutoff of its own. A lane with nothing to do passes a default-constructed
+/// query. Each warp needs its own storage in shared memory, which is free again on return. There is no barrier beyond
+/// the warp.
+///
+/// @tparam Real The type of the index's coordinates.
+/// @tparam Visit A function of a `const heddle::neighbor<Real>&`. It may not wait for other lanes.
+/// @return False in a lane whose cutoff spans more than heddle::max_images images of the cell. That lane visits
+///   nothing.
+///
+/// ```cpp
+/// // A density at each point of the index, with a thread for each point, in blocks of 128.
+/// __global__ void densities(heddle::spatial_index<float> index, float* density) {
+///   __shared__ heddle::warp::radius_search<float>::storage shared[4];
+///   const heddle::index_t place = heddle::index_t{blockIdx.x} * 128 + threadIdx.x;
+///   float sum = 0;
+///   heddle::warp::for_each_neighbor(shared[threadIdx.x / 32], index, index.query_at(place), 5.F,
+///                                   [&](const heddle::neighbor<float>& near) { sum += expf(-near.squared_distance);
+///                                   });
+///   if (place < index.size()) density[index.index_at(place)] = sum;
+/// }
+/// ```
 template <class Real, class Visit>
 HEDDLE_DEVICE bool for_each_neighbor(typename radius_search<Real>::storage& shared, const spatial_index<Real>& index,
                                      const spatial_query<Real>& query, accumulator_t<Real> cutoff, const Visit& visit) {

@@ -6,41 +6,71 @@
 #include <heddle/core/numeric.cuh>
 #include <heddle/warp/all_reduce.cuh>
 
+namespace heddle::detail {
+struct top_k_access;
+}  // namespace heddle::detail
+
 namespace heddle::warp {
 
-/// A value and where it came from. Of equal values, the lower index is the less. One with a NaN is less than none. A
-/// new one is empty, and comes after all others.
+/// An entry of a heddle::warp::top_k: a value, and the index that it came from. A default-constructed one is empty, and
+/// comes after all others.
+///
+/// @tparam Real The type of the value.
+/// @tparam Index An integer type. Its greatest value marks an empty candidate, so it cannot be an index.
 template <class Real, class Index = int>
 struct candidate {
-  static constexpr Index no_index = std::numeric_limits<Index>::max();
-
+  /// What the candidates are ranked by. It is infinite in an empty one.
   alignas(2 * detail::larger(sizeof(Real), sizeof(Index))) Real value = detail::infinity<Real>;
+  /// Where the value came from. It also decides ties.
   Index index = no_index;
 
+  /// Whether this is a place that no candidate has filled.
   [[nodiscard]] HEDDLE_HOST_DEVICE bool is_empty() const { return index == no_index; }
 
+  /// Orders by value, and equal values by index. It is false if either value is NaN.
   HEDDLE_HOST_DEVICE bool operator<(const candidate& other) const {
     // With || and &&, the compiler makes branches of this.
     return (int{value < other.value} | (int{value == other.value} & int{index < other.index})) != 0;
   }
+
+ private:
+  static constexpr Index no_index = std::numeric_limits<Index>::max();
 };
 
-/// The `count` least of the candidates that a group of lanes has been offered. The result does not depend on the order
-/// of the offers. All 32 lanes call each member together, with the same count. No barrier beyond the warp.
+/// A sorted list of the `count` least candidates that a group of lanes has been offered. Ties go to the lower index and
+/// a NaN never enters, so the result does not depend on the order of the offers.
 ///
-/// A list of up to 32 lies in the registers of a group with at least as many lanes, and takes candidates by insertion.
-/// A longer one needs the whole warp and shared memory, where it collects candidates and sorts them in batches.
+/// Each lane constructs its own object, and those of a group make up one list. All 32 lanes of the warp call each
+/// member together, with the same count. There is no barrier beyond the warp.
 ///
-///     top_k<float> list(8);
-///     for (int j = lane; j < n + lane; j += 32) list.offer({j < n ? x[j] : NAN, j});
-///     list.finish();
-///     list.for_each([&](int place, candidate<float> each) { indices[place] = each.index; });
+/// - A list of up to 32 lies in registers, with place l in lane l of the group, and takes candidates by insertion. The
+///   group must have at least `count` lanes.
+/// - A longer list needs the whole warp, and buffer_size() items of shared memory that no other warp uses. It collects
+///   candidates there and sorts them in batches.
+///
+/// @tparam Real The type of the values: float or double.
+/// @tparam Index The integer type of the indices.
+///
+/// ```cpp
+/// // The columns of the 8 least values of each row of n, with a block of 32 threads for each row.
+/// __global__ void eight_least(const float* x, int n, int* columns) {
+///   const float* row = x + std::size_t{blockIdx.x} * n;
+///   const int lane = threadIdx.x;
+///   heddle::warp::top_k<float> list(8);
+///   for (int j = lane; j - lane < n; j += 32) list.offer({j < n ? row[j] : NAN, j});
+///   list.finish();
+///   list.for_each([&](int place, heddle::warp::candidate<float> each) {
+///     columns[blockIdx.x * 8 + place] = each.is_empty() ? -1 : each.index;
+///   });
+/// }
+/// ```
 template <class Real, class Index = int>
 class top_k {
  public:
+  /// What the list takes and holds.
   using item = candidate<Real, Index>;
 
-  /// The items of shared memory that a warp needs.
+  /// How many items of shared memory a warp needs for a list of `count`. It is 0 for a count of up to 32.
   static HEDDLE_HOST_DEVICE constexpr int buffer_size(int count) {
     if (count <= detail::warp_size) return 0;
     int size = 4 * detail::warp_size;
@@ -48,27 +78,33 @@ class top_k {
     return size;
   }
 
+  /// An empty list of `count` places for each group of adjacent lanes. `buffer` is the warp's shared memory, if the
+  /// count needs any.
   HEDDLE_DEVICE explicit top_k(int count, lane_group group = {detail::warp_size}, item* buffer = nullptr)
       : count_(count), lanes_(group.lanes), buffer_(buffer) {}
 
-  /// A list of up to 32 in a whole warp, from what for_each() gave each lane.
-  HEDDLE_DEVICE top_k(int count, const item& own)
-      : own_(own), last_(permute(own, count - 1)), count_(detail::smaller(count, detail::warp_size)) {}
+  /// Takes up a whole warp's list of up to 32 again, from the item that for_each() gave each lane. A warp can thus keep
+  /// many lists in memory, and work on one at a time. Lanes from `count` on pass an empty item.
+  static HEDDLE_DEVICE top_k resume(int count, const item& own) { return top_k(own, count); }
 
-  /// Only what is less than this can enter. After finish(), it is the last of the list.
+  /// A bound for pruning: only a candidate that is less than this can enter. After finish(), it is the item in the
+  /// list's last place. Before that, it may lag behind the offers if the list is longer than 32.
   [[nodiscard]] HEDDLE_DEVICE const item& last() const { return last_; }
 
-  /// Each lane offers a candidate, or an empty one.
+  /// Each lane offers one candidate. A lane with none offers an empty one, or a NaN.
   HEDDLE_DEVICE void offer(const item& own) { is_long() ? collect(own) : insert(own); }
 
-  /// Each lane offers make(n, values[n]) for those of its values that can enter, least first, which spares most of them
-  /// the insertion. The candidate has that value, or is empty. The values are overwritten.
+  /// Each lane offers N values at once, which is faster than one by one. It takes them least first, and stops at the
+  /// first that cannot enter. For each that it takes, `make(n, values[n])` returns the candidate, which must have that
+  /// value or be empty. The array is overwritten.
   template <int N, class Make>
   HEDDLE_DEVICE void offer(Real (&values)[N], const Make& make) {
     offer_up_to(values, [&] { return last_.value; }, make);
   }
 
-  /// The same for values that only stand for the candidates': one above bound() cannot enter.
+  /// The same for values that only stand for the candidates' own, such as squares of distances. `bound()` returns the
+  /// greatest such value that can still enter, which it works out from last(). `make` returns the candidate with its
+  /// true value.
   template <int N, class Bound, class Make>
   HEDDLE_DEVICE void offer_up_to(Real (&values)[N], const Bound& bound, const Make& make) {
 #pragma unroll 1
@@ -87,24 +123,21 @@ class top_k {
     }
   }
 
-  /// Comes between the offers and for_each() or replace(). More offers may follow.
+  /// Puts the list in order. Call it between the offers and for_each() or replace(). More offers may follow.
   HEDDLE_DEVICE void finish() {
     if (is_long() && !is_sorted_) sort();
   }
 
-  /// A long list's last() lags behind the offers. This brings it up to date once there have been enough to fill it.
-  HEDDLE_DEVICE void finish_if_full() {
-    if (is_long() && used_ >= count_) finish();
-  }
-
-  /// Calls visit(place, item) for each place of the list, in one of the group's lanes.
+  /// Calls `visit(place, item)` for each place from 0 to `count - 1`, in one of the group's lanes. Places that no
+  /// candidate filled come last, and have empty items.
   template <class Visit>
   HEDDLE_DEVICE void for_each(const Visit& visit) const {
 #pragma unroll 1
     for (int place = lane(); place < count_; place += detail::warp_size) visit(place, at(place));
   }
 
-  /// Starts again, from change(item) for each item. All 32 lanes call that together, some with an empty item.
+  /// Replaces each item by `change(item)` and ranks them anew, as when exact values take the place of estimates. All 32
+  /// lanes call `change` together, some with an empty item. Call finish() again before reading the list.
   template <class Change>
   HEDDLE_DEVICE void replace(const Change& change) {
     item changed;
@@ -121,7 +154,11 @@ class top_k {
   }
 
  private:
+  friend detail::top_k_access;
   static constexpr int min_votes_to_sort = 10;
+
+  HEDDLE_DEVICE top_k(const item& own, int count)
+      : own_(own), last_(permute(own, count - 1)), count_(detail::smaller(count, detail::warp_size)) {}
 
   [[nodiscard]] HEDDLE_DEVICE bool is_long() const { return count_ > detail::warp_size; }
   [[nodiscard]] HEDDLE_DEVICE int lane() const { return detail::lane_id() & (lanes_ - 1); }
@@ -220,3 +257,15 @@ class top_k {
 };
 
 }  // namespace heddle::warp
+
+namespace heddle::detail {
+
+struct top_k_access {
+  /// A long list's last() lags behind the offers. This brings it up to date once there have been enough to fill it.
+  template <class List>
+  static HEDDLE_DEVICE void finish_if_full(List& list) {
+    if (list.is_long() && list.used_ >= list.count_) list.finish();
+  }
+};
+
+}  // namespace heddle::detail

@@ -109,7 +109,7 @@ void bound_nodes(cpu_context& call, const node_level<Real>& level) {
 template <class Context, class T, class Real>
 static void fill_index(Context& call, const spatial_points<T>& points, const cell_source<Real>& cells,
                        const spatial_index<Real>& index, fault_sink faults) {
-  const index_tree<Real>& tree = index.tree();
+  const index_tree<Real>& tree = index_access::tree(index);
   const curve_keys keys(points.size(), points.sets.sets, points.all.first.columns);
   describe_sets(call, describe_set<T>{points, cells, keys, faults, tree.sets});
   with_curve_order(call, points, tree.sets, tree.size >= min_sorted_points, [&](const int* order) {

@@ -66,7 +66,7 @@ static void sum_gradient(gpu_context& call, const pair_gradients<Pairs, D>& prob
                 add_gradient_parts<real, Out>{target, count, divisor(pitch / slope_run)});
 }
 
-/// Sorts the pairs, and gives the far ones to a product.
+/// Tells near pairs from far ones, and gives the far ones to a product.
 template <class Pairs, class D, class Out>
 static void gradient_by_product(gpu_context& call, const pair_gradients<Pairs, D>& problem, const gradient_jobs& jobs,
                                 const matrix_set<Out>& dp) {
@@ -106,8 +106,8 @@ static void gradient_by_product(gpu_context& call, const pair_gradients<Pairs, D
 
   const matrix<real> w{weights.get(), n, m, whole_runs(m)};
   const near_pairs<real> near{near_columns.get(), far_weights.get(), centres.get()};
-  call.launch_jobs(sort_pairs_kernel<Pairs, D>, dependent(call, {pieces.blocks(), gradient_threads}), problem, pieces,
-                   lengths.get(), q_lengths, w, near);
+  call.launch_jobs(classify_pairs_kernel<Pairs, D>, dependent(call, {pieces.blocks(), gradient_threads}), problem,
+                   pieces, lengths.get(), q_lengths, w, near);
 
   const matrix<const real> a{w.data, n, m, w.row_stride};
   const matrix<const real> b{slopes.get(), pitch, m, 1, pitch};

@@ -72,13 +72,13 @@ HEDDLE_DEVICE bool is_far([[maybe_unused]] const Metric& metric, const pair_fact
   return std::isfinite(pair.weight) && std::isfinite(lengths) && (!sums_squares<Metric> || value > bound);
 }
 
-/// Sorts each column of each strip into near or far. It is far if all of its pairs are, and then they go to `weights`,
+/// Classes each column of each strip as near or far. It is far if all of its pairs are, and then they go to `weights`,
 /// the first of a dense batch. Otherwise zeros do.
 template <class Pairs, class D, class Real = typename Pairs::real>
 static __global__ void __launch_bounds__(gradient_threads)
-    sort_pairs_kernel(index_t first_block, const __grid_constant__ pair_gradients<Pairs, D> problem,
-                      const __grid_constant__ gradient_jobs jobs, const Real* p_lengths, const Real* q_lengths,
-                      matrix<Real> weights, near_pairs<Real> near) {
+    classify_pairs_kernel(index_t first_block, const __grid_constant__ pair_gradients<Pairs, D> problem,
+                          const __grid_constant__ gradient_jobs jobs, const Real* p_lengths, const Real* q_lengths,
+                          matrix<Real> weights, near_pairs<Real> near) {
   using metric = typename Pairs::metric_type;
   constexpr int rows = strip_rows<Real>;
   __shared__ staged_factors<Real> staged[gradient_warps];

@@ -95,7 +95,7 @@ class joint_search {
 #pragma unroll 1
       for (; any_lane(queue.size() > most); --budget_) {
         if (queue.size() == 0) continue;
-        const indexed_point<Real> point = index.tree().points[queue.pop()];
+        const indexed_point<Real> point = index_access::tree(index).points[queue.pop()];
         if (keeps(point.index)) heaps_.offer({distance.to(point.position), point.index});
       }
     };

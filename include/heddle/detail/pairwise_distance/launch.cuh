@@ -8,7 +8,14 @@
 #include <heddle/detail/pairwise_distance/segments.cuh>
 #include <heddle/detail/pairwise_distance/store.cuh>
 
-// The family's launchers, on both executors.
+// The family's launchers, on both executors. Its files share these words for parts of the matrix of pairs:
+//
+//   set    one entry of the batch, with its own p (the rows) and q (the columns)
+//   band   as many rows of every set as are worked on at once, so that scratch for each pair stays bounded
+//   strip  the few adjacent rows that one block or warp takes
+//   span   a range of columns; a row that is cut into several has partial results, which a last kernel merges
+//   job    one strip times one span
+//   chunk  a range of the dimensions (split-K)
 
 namespace heddle::detail {
 

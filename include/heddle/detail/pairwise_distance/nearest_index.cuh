@@ -154,7 +154,7 @@ static bool try_nearest_in_index(gpu_context& call, const Pairs& pairs, const se
   };
   call.with_scratch_from(for_sorts, sort_bytes, [&] {
     fill_index(call, q, {}, index, call.faults(reporter::nearest_neighbors));
-    with_curve_order(call, p, index.tree().sets, sorts_queries, search);
+    with_curve_order(call, p, index_access::tree(index).sets, sorts_queries, search);
   });
   return true;
 }

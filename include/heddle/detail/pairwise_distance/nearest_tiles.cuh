@@ -86,7 +86,7 @@ static __global__ void __launch_bounds__(distance_threads,
 
   const auto update = [&](int r, int j, real(&own)[tile::own_columns]) {
     const index_t i = at.i + tile::row(r);
-    warp::top_k<real> list(output.count(), lists[r][lane_id()]);
+    auto list = warp::top_k<real>::resume(output.count(), lists[r][lane_id()]);
     const auto bound = [&] {
       return output.sign < 0 ? -values.floor_for(-list.last().value) : values.bound_for(list.last().value);
     };
@@ -140,7 +140,7 @@ static __global__ void __launch_bounds__(distance_threads,
 
 #pragma unroll 1
   for (int r = 0; r < own_rows(); ++r) {
-    output.write(at.b, at.i + tile::row(r), at.span, warp::top_k<real>(output.count(), lists[r][lane_id()]));
+    output.write(at.b, at.i + tile::row(r), at.span, warp::top_k<real>::resume(output.count(), lists[r][lane_id()]));
   }
 }
 

@@ -5,6 +5,9 @@
 
 // The second half of screen and refine: the direct distances of the pairs that the screen has left. They alone decide
 // the lists, which therefore do not depend on the phase that finishes a span.
+//
+// A group is ambiguous if both of its two least scores pass the threshold, so that any of its other members might too.
+// A span is heavy if it has too many such groups for its own lanes to work out.
 
 namespace heddle::detail {
 
@@ -68,10 +71,10 @@ struct screened_source {
   heavy_spans<real> heavy;
   index_t first_row;
   int count;
-  /// A group is crowded if its second score passes too. Beyond so many a span is heavy, and beyond so many in all a
-  /// second pass is cheaper.
-  int max_crowded_in_span;
-  unsigned long long max_crowded;
+  /// With more ambiguous groups than the first, a span is heavy. With more than the second in all, a second pass is
+  /// cheaper than working them out.
+  int max_ambiguous_in_span;
+  unsigned long long max_ambiguous;
   refine_phase phase = refine_phase::scores;
 
   [[nodiscard]] HEDDLE_DEVICE bool is_needed() const {
@@ -98,12 +101,12 @@ struct screened_source {
       return std::fmin(bound.threshold(row, static_cast<float>(list.last().value)), ceiling);
     };
     const item last_taken = take_best(list, job, size);
-    const int crowded = take_others(list, job, size, last_taken, find_threshold());
+    const int ambiguous = take_others(list, job, size, last_taken, find_threshold());
     open_span left;
-    if (any_lane(crowded > 0)) {
+    if (any_lane(ambiguous > 0)) {
       const float reached = find_threshold();
-      if (phase == refine_phase::scores) left = put_off(job, crowded, reached);
-      take_crowded(list, job, crowded > 0 && !is_open(left) ? size : 0, reached);
+      if (phase == refine_phase::scores) left = put_off(job, ambiguous, reached);
+      take_ambiguous(list, job, ambiguous > 0 && !is_open(left) ? size : 0, reached);
     }
     if (phase == refine_phase::scores && exists && job.lane == 0) left_of(job) = left;
     return exists && !is_open(left);
@@ -168,31 +171,31 @@ struct screened_source {
     }
   }
 
-  /// Takes the first of each other group that passes, and returns how many groups are crowded. A span that proves heavy
-  /// will start again, and only counts.
+  /// Takes the first of each other group that passes, and returns how many groups are ambiguous. A span that proves
+  /// heavy will start again, and only counts.
   HEDDLE_DEVICE int take_others(list_type& list, const screened_job& job, int size, const item& last_taken,
                                 float threshold) const {
     const unsigned own_lanes = all_lanes >> (warp_size - job.lanes) << (lane_id() - job.lane);
-    int crowded = 0;
+    int ambiguous = 0;
     for_each_near(job, size, threshold, [&](int at, const least_scores& group) {
-      crowded += __popc(__ballot_sync(all_lanes, int{group.second <= threshold}) & own_lanes);
-      const bool is_heavy = phase == refine_phase::scores && crowded > max_crowded_in_span;
+      ambiguous += __popc(__ballot_sync(all_lanes, int{group.second <= threshold}) & own_lanes);
+      const bool is_heavy = phase == refine_phase::scores && ambiguous > max_ambiguous_in_span;
       const int j = point_of(job, at, group.member());
       const bool is_wanted = !is_heavy && last_taken < item{group.first, j} && counts(job.at.b, job.at.i, j);
       if (any_lane(is_wanted)) list.offer(refine(job.at.b, job.at.i, is_wanted, j));
     });
-    return crowded;
+    return ambiguous;
   }
 
-  /// Spans take their crowded groups whole until that has cost as much as a second pass, and then all ask for one.
-  [[nodiscard]] HEDDLE_DEVICE open_span put_off(const screened_job& job, int crowded, float threshold) const {
+  /// Spans take their ambiguous groups whole until that has cost as much as a second pass, and then all ask for one.
+  [[nodiscard]] HEDDLE_DEVICE open_span put_off(const screened_job& job, int ambiguous, float threshold) const {
     open_span left;
-    if (crowded > 0 && job.lane == 0) {
+    if (ambiguous > 0 && job.lane == 0) {
       volatile int& needs_marks = band.totals->needs_marks;
-      const bool is_affordable = needs_marks == 0 && atomicAdd(&band.totals->crowded, crowded) < max_crowded;
-      const bool is_heavy = crowded > max_crowded_in_span;
-      // Marks would rule out little of a span whose groups are nearly all crowded. Others take them if there are any.
-      const bool is_full = crowded >= job.at.size - job.at.size / 16;
+      const bool is_affordable = needs_marks == 0 && atomicAdd(&band.totals->ambiguous, ambiguous) < max_ambiguous;
+      const bool is_heavy = ambiguous > max_ambiguous_in_span;
+      // Marks would rule out little of a span whose groups are nearly all ambiguous. Others take them if there are any.
+      const bool is_full = ambiguous >= job.at.size - job.at.size / 16;
       const unsigned slot = is_heavy && (is_affordable || is_full) ? atomicAdd(&band.totals->heavy, 1) : heavy.capacity;
       if (slot < heavy.capacity) {
         heavy.slots[slot] = {job.at, threshold, is_full};
@@ -234,8 +237,8 @@ struct screened_source {
     return is_open(left);
   }
 
-  /// Takes the rest of each crowded group. The whole warp works out one group's pairs, whoever's it is.
-  HEDDLE_DEVICE void take_crowded(list_type& list, const screened_job& job, int size, float threshold) const {
+  /// Takes the rest of each ambiguous group. The whole warp works out one group's pairs, whoever's it is.
+  HEDDLE_DEVICE void take_ambiguous(list_type& list, const screened_job& job, int size, float threshold) const {
     for_each_near(job, size, threshold, [&](int at, const least_scores& group) {
 #pragma unroll 1
       for (unsigned left = __ballot_sync(all_lanes, int{group.second <= threshold}); left != 0; left &= left - 1) {

@@ -124,8 +124,8 @@ struct alignas(8) open_span {
 /// What the passes and the refinement of a band share.
 struct screen_state {
   struct counters {
-    unsigned long long crowded;  ///< groups that were taken whole
-    unsigned heavy;              ///< spans that asked for a slot
+    unsigned long long ambiguous;  ///< groups that were taken whole
+    unsigned heavy;                ///< spans that asked for a slot
     int needs_marks;
   };
 

@@ -190,7 +190,8 @@ class pair_costs {
            direct + for_lists;
   }
 
-  /// Whether there are queries enough, and close enough together, for a warp to search for 32 at once.
+  /// Whether there are queries enough, and close enough together, for a warp to search for 32 at once. Each lane then
+  /// keeps its list in shared memory, which limits the count, and the search is by sums of squares.
   [[nodiscard]] bool searches_jointly(index_t count) const {
     return is_bilinear_ && count <= (is_double_ ? 64 : 128) && sets * n >= index_t{384} * multiprocessors &&
            m <= 32 * n;
@@ -230,13 +231,13 @@ class pair_costs {
 
   /// What depends on the size of the screen's groups. Two candidates in one cost all of its pairs, or a second pass.
   [[nodiscard]] double of_groups(index_t count, index_t size) const {
-    if (m < 2 * size * count) return never;
+    if (m < 2 * size * count) return never;  // with fewer groups, most neighbours would share one
     const double spans = real(smaller(wanted_screen_spans(n), ceil_div(m, min_screen_span(count))));
     const double candidates = real(sets * n) * spans * real(count);
     const double keeping = of_bytes(24 * all_pairs() / real(size));
-    const double crowded = single_pairs(candidates * real(size * size) / 2 * (real(count) - 0.9) * spans / real(m));
+    const double ambiguous = single_pairs(candidates * real(size * size) / 2 * (real(count) - 0.9) * spans / real(m));
     const double in_series = real(size) * real(16 + dimensions) / 400;
-    return keeping + in_series + smaller(crowded, 2 * screen_pass() + keeping + single_pairs(1.5 * candidates));
+    return keeping + in_series + smaller(ambiguous, 2 * screen_pass() + keeping + single_pairs(1.5 * candidates));
   }
 
   /// Making operands of so many bytes for each coordinate.

@@ -69,12 +69,12 @@ struct cell_argument {
       call.require(option.is_valid(), "the box must have a positive volume");
     }
     if constexpr (std::is_same_v<Option, orthorhombic_box>) {
-      const auto side = [&](int axis) { return axis < q.dimensions ? option.side(axis) : 0; };
+      const auto side = [&](int axis) { return axis < q.dimensions ? box_access::side(option, axis) : 0; };
       source = {{{side(0), 0, 0}, {0, side(1), 0}, {0, 0, side(2)}}};
     } else if constexpr (std::is_same_v<Option, triclinic_box>) {
       call.require(q.dimensions == 3, q.given,
                    " must have the 3 dimensions of a triclinic_box; unit_cells takes fewer");
-      source = {{option.edge(0), option.edge(1), option.edge(2)}};
+      source = {{box_access::edge(option, 0), box_access::edge(option, 1), box_access::edge(option, 2)}};
     } else if constexpr (!is_absent<Option>) {
       using View = decltype(option.values);
       static_assert((rank_of<View> == 2 || rank_of<View> == 3) && std::is_same_v<value_t<View>, Real>,

@@ -46,7 +46,7 @@ struct index_problem {
       result.query = index.query(position, set);
       if (set >= 0 && result.query.set < 0) faults.report(fault::wraps, result.row);
       if (Filter::compares_indices && result.row < index.size()) {
-        result.own_image = index.tree().origins[result.row].wraps;
+        result.own_image = index_access::tree(index).origins[result.row].wraps;
         HEDDLE_UNROLL
         for (int k = 0; k < 3; ++k) result.own_image[k] -= result.query.wraps[k];
       }

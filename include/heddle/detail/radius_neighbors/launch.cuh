@@ -72,7 +72,8 @@ static void search_index(Context& call, const spatial_points<Real>& p, bool is_o
     });
   };
   if (!is_own) check_sets(call, p.sets);
-  with_curve_order(call, p, index.tree().sets, !is_own && sorts_queries(call, p.size(), index.size()), search);
+  with_curve_order(call, p, index_access::tree(index).sets, !is_own && sorts_queries(call, p.size(), index.size()),
+                   search);
 }
 
 /// Dimensions is the points' if the view's type fixes it, else -1.
