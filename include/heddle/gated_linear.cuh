@@ -42,7 +42,10 @@ gated_arguments<value_t<X>> erase_gated_arguments(const X& x, const Norm& norm, 
 
 }  // namespace detail
 
-/// With n = norm(x) over the last axis, y = (n * w^T + b) * sigmoid(n * w_gate^T + b_gate).
+/// A norm, two linear layers and a gate, fused: the layer known as a GLU, SwiGLU or GeGLU.
+///
+/// With n = norm(x) over the last axis, y = (n * w^T + b) * sigmoid(n * w_gate^T + b_gate). `value` holds w and b, and
+/// `gating` holds w_gate and b_gate.
 ///
 /// x is [..., in], the weights are [out, in] of x's type, and y is [..., out]. `norm` is a `layer_norm`, an `rms_norm`
 /// or `no_norm`.
@@ -77,12 +80,12 @@ static detail::result_t<Options...> gated_linear(const Executor& on, const X& x,
 
 /// The gradients of gated_linear's arguments, from dy, the gradient of its y.
 ///
-/// dx is like x. The others come in the layers' own types: `layer_norm{dgamma, dbeta}` or `rms_norm{dgamma}`,
-/// `linear{dw, db}` and `gate{dw_gate, db_gate}`, each of x's type or, for 16 bits, float. Any gradient, or a whole
-/// layer's, may be `not_wanted`.
+/// dx has x's shape and type. Each layer's gradients come in the same struct as its parameters:
+/// `layer_norm{dgamma, dbeta}` or `rms_norm{dgamma}`, `linear{dw, db}` and `gate{dw_gate, db_gate}`. They have x's type
+/// or, for 16 bits, float. Any gradient, or a whole layer's, may be `not_wanted`.
 ///
 /// Options: those of the forward call. An activation needs a member `derivative`. With `pre_activations`, the two
-/// linear layers are not worked out again. Its scratch is about 2 * (in + out) elements for each row.
+/// linear layers are not computed again. It needs scratch: about 2 * (in + out) elements for each row.
 template <class Executor, class X, class Norm, class... Linear, class... Gate, class DY, class DX, class DNorm,
           class DLinear, class DGate, class... Options>
 static detail::result_t<Options...> gated_linear_backward(const Executor& on, const X& x, const Norm& norm,

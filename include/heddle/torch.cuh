@@ -1,7 +1,5 @@
 #pragma once
 
-// The glue for a PyTorch extension. It is the only header that needs PyTorch, and no other includes it.
-
 #include <ATen/core/Tensor.h>
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAGuard.h>
@@ -46,6 +44,8 @@ constexpr at::ScalarType dtype_of() {
 
 }  // namespace heddle::detail
 
+/// The glue for a PyTorch extension. Its header, `<heddle/torch.cuh>`, is the only one that needs PyTorch, and no other
+/// includes it.
 namespace heddle::pytorch {
 
 /// The dtype of tensors whose elements are T.
@@ -99,9 +99,13 @@ void with_rank(const at::Tensor& tensor, Visit visit) {
   }
 }
 
-/// Calls run(on, T{}), where T is the one of Types that the first tensor holds: by default, any floating-point type
-/// that Heddle takes. The tensors, of which the others may be optional, must share a device. `on` is `cpu`, or
-/// executor() with that device made current. Bad data that an earlier call met on that GPU is thrown first.
+/// Calls `run(on, T{})` with the executor for the tensors' device, and the element type of the first tensor.
+///
+/// The tensors must share a device. All but the first may be `std::optional`. `on` is `cpu`, or `executor()` with that
+/// device made current. Bad data that an earlier call met on that GPU is thrown first. Scratch that cannot be allocated
+/// becomes PyTorch's `OutOfMemoryError`.
+///
+/// @tparam Types The element types to compile `run` for; with none, float, double, half and bf16. Any other throws.
 template <class... Types, class Run>
 void dispatch(std::initializer_list<detail::tensor_argument> tensors, Run run) {
   if constexpr (sizeof...(Types) == 0) {

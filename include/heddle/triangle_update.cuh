@@ -1,7 +1,5 @@
 #pragma once
 
-// Needs cuBLASLt: link the CMake target heddle::cublas, or -lcublasLt.
-
 #include <heddle/detail/triangle_update/call.cuh>
 #include <heddle/functors/planes.cuh>
 #include <heddle/gated_linear.cuh>
@@ -23,19 +21,23 @@ struct triangle_weights {
 template <class... Layers>
 triangle_weights(Layers...) -> triangle_weights<Layers...>;
 
+/// The type of `gate_on_raw_input`.
+struct gate_on_raw_input_t {};
 /// Option of triangle_update: the output gate reads z itself, and not norm_in(z).
-inline constexpr struct gate_on_raw_input_t {
-} gate_on_raw_input;
+inline constexpr gate_on_raw_input_t gate_on_raw_input;
 
+/// The type of `add_residual`.
+struct add_residual_t {};
 /// Option of triangle_update: y = z + the update. With y = z, that is z += update(z).
-inline constexpr struct add_residual_t {
-} add_residual;
+inline constexpr add_residual_t add_residual;
 
-/// Option: a contiguous view of triangle_update_saved_bytes bytes, of any one-byte type, that starts on 16 bytes.
-/// triangle_update writes a, b and o there, and triangle_update_backward reads them in place of working them out again.
+/// Option: a buffer in which triangle_update keeps its intermediate results a, b and o for the backward pass.
+///
+/// triangle_update_backward reads them in place of computing them again. The buffer needs triangle_update_saved_bytes
+/// bytes. Its layout is private, and suits only the same executor, arguments and version of Heddle.
 template <class View>
 struct saved_planes {
-  View values;
+  View values;  ///< a contiguous view of rank 1, of any one-byte type, that starts on 16 bytes
 };
 template <class View>
 saved_planes(View) -> saved_planes<View>;
@@ -131,8 +133,10 @@ std::size_t triangle_update_saved_bytes(const Z& z, const Weights& weights, cons
                                                                     weights.a.weight.extent(0));
 }
 
-/// The triangle multiplicative update of AlphaFold and its successors, on z and y of [batch, n, n, channels] or
-/// [n, n, channels], which may be the same view:
+/// The triangle multiplicative update of AlphaFold and its successors.
+///
+/// z and y are [batch, n, n, channels] or [n, n, channels], and may be the same view. `weights` is a
+/// `triangle_weights`.
 ///
 ///     a = mask * a(norm_in(z)) * a_gate(norm_in(z)), and b likewise
 ///     o = the contraction that `edges` names, `incoming` or `outgoing`
@@ -141,6 +145,8 @@ std::size_t triangle_update_saved_bytes(const Z& z, const Weights& weights, cons
 /// Options: `mask{m}`, with m [batch, n, n] or [n, n]; `gate_on_raw_input`; `add_residual`; `saved_planes{bytes}`; for
 /// float data a `precision`; gated_linear's `tile<Rows, Columns>{}`; `std::nothrow`. Its scratch, which
 /// triangle_update_scratch_bytes gives exactly, is about three n x n planes for each hidden channel and batch entry.
+///
+/// It needs cuBLASLt: link the CMake target `heddle::cublas`, or `-lcublasLt`.
 template <class Executor, class Z, class Weights, class Y, class... Options>
 static detail::result_t<Options...> triangle_update(const Executor& on, direction edges, const Z& z,
                                                     const Weights& weights, const Y& y, const Options&... options) {
@@ -159,11 +165,13 @@ static detail::result_t<Options...> triangle_update(const Executor& on, directio
 
 /// The gradients of triangle_update's arguments, from dy, the gradient of its y. dy and dz are like z.
 ///
-/// `dweights` has the fields of `weights`, each in that layer's own type, as in gated_linear_backward. dz, dweights, a
-/// field or one view inside it may be `not_wanted`.
+/// `dweights` has the fields of `weights`, each in the same struct as that layer's parameters, as in
+/// gated_linear_backward. dz, dweights, a field or one view inside it may be `not_wanted`.
 ///
-/// Options: those of the forward call. With the `saved_planes` that it wrote, the first stage and the contraction are
-/// not run again.
+/// Options: those of the forward call. With the `saved_planes` that it wrote, a, b and o are not computed again.
+///
+/// It needs scratch: about 3 * channels + 7 * hidden elements for each pair, and room for a, b and o unless they were
+/// saved.
 template <class Executor, class Z, class Weights, class DY, class DZ, class DWeights, class... Options>
 static detail::result_t<Options...> triangle_update_backward(const Executor& on, direction edges, const Z& z,
                                                              const Weights& weights, const DY& dy, const DZ& dz,

@@ -65,5 +65,7 @@ using function_t = decltype(find_function<Option>(std::declval<Options>()...));
 
 }  // namespace heddle::detail
 
-/// Ends the message of a failed is_callable.
+/// @cond
+// Ends the message of a failed is_callable.
 #define HEDDLE_ON_THE_EXECUTOR ", and return a value; a __device__ lambda needs heddle::gpu"
+/// @endcond

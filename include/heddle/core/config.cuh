@@ -8,7 +8,9 @@
 #error "Heddle needs CUDA 12.8 or later"
 #endif
 
+/// Marks a function that host and device code may both call, and that is always inlined.
 #define HEDDLE_HOST_DEVICE __host__ __device__ __forceinline__
+/// Marks a device function that is always inlined.
 #define HEDDLE_DEVICE __device__ __forceinline__
 
 // For host code that a call uses many times, and for what only failures reach. Inlining it costs seconds a file.
@@ -32,6 +34,7 @@
 #define HEDDLE_UNROLL _Pragma("unroll")
 #define HEDDLE_NO_UNROLL _Pragma("unroll 1")
 #else
+/// `#pragma unroll` in device code, and nothing in host code. It is for loops in `__host__ __device__` functions.
 #define HEDDLE_UNROLL
 #define HEDDLE_NO_UNROLL
 #endif
@@ -41,10 +44,10 @@ namespace heddle {
 /// The type of every extent, stride and position.
 using index_t = std::int64_t;
 
-/// The widest load or store that one thread can make.
+/// The bytes of a *packet*, which is the widest load or store that one thread can make.
 inline constexpr int packet_bytes = 16;
 
-/// How many elements of type T that holds.
+/// How many elements of type T a packet of `packet_bytes` holds.
 template <class T>
 inline constexpr int packet_size = packet_bytes / sizeof(T);
 

@@ -11,10 +11,10 @@ namespace heddle {
 
 /// Why a call failed.
 enum class errc : std::uint8_t {
-  none,
-  invalid_argument,    ///< a wrong shape, an overlap with an output, or a documented limit
+  none,                ///< the call succeeded
+  invalid_argument,    ///< a wrong shape, a null or misaligned pointer, an overlap, or a documented limit
   unreachable_memory,  ///< an argument lies where the executor cannot read or write
-  bad_data,            ///< an index out of range, or broken CSR offsets
+  bad_data,            ///< an argument holds an invalid value, such as an index out of range
   out_of_memory,       ///< scratch could not be allocated
   cuda_failure,        ///< the CUDA runtime or cuBLAS failed
 };
@@ -29,7 +29,9 @@ HEDDLE_COLD status failure(errc code, const char* call, const Parts&... parts);
 /// The outcome of a call that was given `std::nothrow`. It never allocates.
 class [[nodiscard]] status {
  public:
+  /// Whether the call succeeded. For a call on the GPU, this means that its work was enqueued.
   [[nodiscard]] bool ok() const noexcept { return code_ == errc::none; }
+  /// Why the call failed; `errc::none` on success.
   [[nodiscard]] errc code() const noexcept { return code_; }
   /// Names the call, the argument and the cause; empty on success.
   [[nodiscard]] const char* message() const noexcept { return message_; }
@@ -42,11 +44,14 @@ class [[nodiscard]] status {
   char message_[255] = {};
 };
 
-/// What every call throws.
+/// The exception that every call throws, unless it was given `std::nothrow`.
 class error : public std::exception {
  public:
+  /// Copies a failed status, so that code which used `std::nothrow` can throw it later.
   explicit error(const status& cause) noexcept : cause_(cause) {}
+  /// A line that names the call, the argument and the cause.
   [[nodiscard]] const char* what() const noexcept override { return cause_.message(); }
+  /// Why the call failed.
   [[nodiscard]] errc code() const noexcept { return cause_.code(); }
 
  private:

@@ -16,24 +16,32 @@ namespace detail {
 class gpu_context;
 }
 
-/// Runs calls on the calling thread, with no GPU or driver. They are complete, or have thrown, when they return, so
+/// The executor that runs calls on the calling thread, with no GPU or driver.
+///
+/// Its loops are plain, and meant for tests and small inputs. A call is complete, or has thrown, when it returns, so
 /// the members only exist for code that is written for both executors.
 struct cpu {
   // NOLINTBEGIN(readability-convert-member-functions-to-static): they mirror gpu's
+  ///@{
+  /// Does nothing, and never fails. It mirrors the member of `gpu` that has the same name.
   void wait() const {}
   void check() const {}
   void release_scratch() const {}
   status wait(std::nothrow_t /*tag*/) const { return {}; }
   status check(std::nothrow_t /*tag*/) const { return {}; }
   status release_scratch(std::nothrow_t /*tag*/) const { return {}; }
+  ///@}
   // NOLINTEND(readability-convert-member-functions-to-static)
 };
 
-/// Owns a record of bad data, for work whose errors should stay apart from the rest of the device's.
+/// A place for reports of bad data, for work whose errors should stay apart from those of other work.
+///
+/// Give it to `gpu::with_record`. Without one, all the streams of a CUDA context share a record.
 /// It must outlive that work, and may not be used once the CUDA context that it was made in has ended. If it cannot be
 /// allocated, the calls that use it fail.
 class error_record {
  public:
+  /// Allocates the record, in mapped host memory.
   HEDDLE_PER_MODULE error_record() {
     const detail::last_error_guard guard;
     code_ = detail::allocate_record(word_);
@@ -53,12 +61,27 @@ class error_record {
   cudaError_t code_ = cudaSuccess;
 };
 
-/// Runs calls asynchronously on a CUDA stream. A cheap, copyable handle that owns nothing.
+/// The executor that enqueues calls on a CUDA stream.
+///
+/// It is a cheap, copyable handle that owns nothing. A call never synchronises, so invalid values that a kernel finds,
+/// such as an index out of range, are reported later, by `wait` or `check`.
+///
+/// ```cpp
+/// #include <heddle/logsumexp.cuh>
+///
+/// void reduce_rows(cudaStream_t stream, const float* x, int rows, int columns, float* y) {
+///   const heddle::gpu on{stream};
+///   heddle::logsumexp(on, heddle::view(x, rows, columns), heddle::view(y, rows), 1);
+///   on.wait();
+/// }
+/// ```
 class gpu {
  public:
   /// The default stream of whichever device is current at each call.
   gpu() = default;
+  /// Runs calls on that stream, which may belong to any device or context.
   explicit gpu(cudaStream_t stream) : stream_(stream) {}
+  /// The same for libcu++'s stream handle.
   explicit gpu(cuda::stream_ref stream) : stream_(stream.get()) {}
 
   /// Whether this machine has a driver and a device.
@@ -68,11 +91,12 @@ class gpu {
     return cudaGetDeviceCount(&count) == cudaSuccess && count > 0;
   }
 
+  /// The stream that was given; null for the default stream.
   [[nodiscard]] cudaStream_t stream() const { return stream_; }
 
   /// A copy that takes scratch from `allocator.allocate(bytes, stream)`, which fails by returning null or throwing,
   /// and hands it back with `allocator.deallocate(pointer, bytes, stream)`. Both are in stream order: a call hands its
-  /// scratch back as soon as its kernels are enqueued.
+  /// scratch back as soon as its kernels are enqueued. The allocator must outlive the calls that use it.
   template <class Allocator>
   [[nodiscard]] __forceinline__ gpu with_allocator(Allocator& allocator) const {
     gpu result = *this;
@@ -84,7 +108,7 @@ class gpu {
     return result;
   }
 
-  /// A copy that reports bad data to `record`, and not to the device's.
+  /// A copy that reports bad data to `record`, and not to the one that the CUDA context's streams share.
   [[nodiscard]] gpu with_record(error_record& record) const {
     gpu result = *this;
     result.record_ = &record;
@@ -93,6 +117,7 @@ class gpu {
 
   /// Waits for the stream, then throws and clears any report of bad data.
   __forceinline__ void wait() const { detail::raise_if_failed(wait(std::nothrow)); }
+  /// As `wait()`, but returns the failure.
   __forceinline__ status wait(std::nothrow_t /*tag*/) const {  // inlined: the caller's file says what null means
     const detail::context_scope scope(stream_);
     const cudaError_t code = scope.code() == cudaSuccess ? cudaStreamSynchronize(stream_) : scope.code();
@@ -101,6 +126,7 @@ class gpu {
 
   /// Throws and clears any report of bad data that has arrived so far. Does not wait.
   __forceinline__ void check() const { detail::raise_if_failed(check(std::nothrow)); }
+  /// As `check()`, but returns the failure.
   HEDDLE_PER_MODULE status check(std::nothrow_t /*tag*/) const {
     const detail::context_scope scope(stream_);
     const cudaError_t code = readiness(scope);
@@ -110,6 +136,7 @@ class gpu {
   /// Returns the memory of the device's scratch pool to the system, except what unfinished calls hold. It also returns
   /// what the device keeps for graphs that are not running, since captured calls take their scratch from that.
   __forceinline__ void release_scratch() const { detail::raise_if_failed(release_scratch(std::nothrow)); }
+  /// As `release_scratch()`, but returns any failure.
   HEDDLE_PER_MODULE status release_scratch(std::nothrow_t /*tag*/) const {
     const detail::context_scope scope(stream_);
     const detail::relaxed_capture relaxed;

@@ -16,9 +16,10 @@ namespace heddle {
 /// with it, must run one after another, as they do in one stream. The memory must outlive them all.
 class fixed_buffer {
  public:
+  /// Hands out the `bytes` bytes at `memory`, which stay yours and may have any alignment.
   fixed_buffer(void* memory, std::size_t bytes) : memory_(static_cast<char*>(memory)), bytes_(bytes) {}
 
-  /// Null if the buffer is too small.
+  /// Returns the next `bytes` bytes, or null if the buffer is too small.
   void* allocate(std::size_t bytes, cudaStream_t /*stream*/) {
     const std::scoped_lock guard(lock_);
     if (bytes > bytes_ - used_) return nullptr;
@@ -28,6 +29,8 @@ class fixed_buffer {
     return memory_ + (used_ - bytes);
   }
 
+  /// Takes a block back. Its bytes are used again at once if it is the last in the buffer, and otherwise when all the
+  /// blocks are back.
   void deallocate(void* block, std::size_t bytes, cudaStream_t /*stream*/) {
     const std::scoped_lock guard(lock_);
     if (static_cast<char*>(block) + bytes == memory_ + used_) used_ -= bytes;

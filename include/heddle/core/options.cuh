@@ -8,18 +8,19 @@
 
 namespace heddle {
 
-/// Option: the tile that the GPU's kernel works on, in place of the tuning table's. Each call says what the two
-/// numbers mean. The CPU executor ignores it.
+/// Option: the share of the work that a GPU block or a group of threads takes, in place of the library's choice.
+/// Each call says what the two numbers mean. The CPU executor ignores it.
 template <int First, int Second = 1>
 struct tile {
-  static constexpr int first = First;
-  static constexpr int second = Second;
+  static constexpr int first = First;    ///< the first number; for a matrix, usually its rows
+  static constexpr int second = Second;  ///< the second number, which calls with only one ignore
 };
 
-/// Option: a factor for each row of the output. Where it is 0 the row is exactly 0, whatever the input holds.
+/// Option: a factor for each row of a gated layer's result. Where it is 0 the row is exactly 0, whatever the input
+/// holds. In gated_linear that result is y. In triangle_update it is a and b, and y itself is not masked.
 template <class View>
 struct mask {
-  View values;
+  View values;  ///< the shape of the input less its last axis; bool, the input's type or its accumulator
 };
 template <class View>
 mask(View) -> mask<View>;
@@ -28,12 +29,12 @@ mask(View) -> mask<View>;
 /// output's indices and then its value as an accumulator.
 template <class Function>
 struct epilogue {
-  Function function;
+  Function function;  ///< returns the value to store
 };
 template <class Function>
 epilogue(Function) -> epilogue<Function>;
 
-/// In place of a gradient, or of a layer's gradients: it is not worked out.
+/// Stands for an output that you do not need, such as a gradient or all of a layer's gradients. It is not computed.
 inline constexpr detail::absent not_wanted;
 
 namespace detail {

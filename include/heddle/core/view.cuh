@@ -12,20 +12,26 @@ namespace heddle {
 
 /// An mdspan layout with a stride per axis. Unlike layout_stride it allows a stride of 0, which broadcasts.
 struct layout_broadcast {
+  /// Maps indices to offsets. It meets the standard's requirements for a layout mapping; `strided_view` makes one.
   template <class Extents>
   class mapping {
    public:
+    ///@{
+    /// A type that `mdspan` requires of every mapping.
     using extents_type = Extents;
     using index_type = typename Extents::index_type;
     using size_type = typename Extents::size_type;
     using rank_type = typename Extents::rank_type;
     using layout_type = layout_broadcast;
-    using strides_type = cuda::std::array<index_type, Extents::rank()>;
+    ///@}
+    using strides_type = cuda::std::array<index_type, Extents::rank()>;  ///< a stride for each axis
 
     constexpr mapping() = default;
+    /// Takes strides in elements, which must not be negative.
     HEDDLE_HOST_DEVICE constexpr mapping(const Extents& extents, const strides_type& strides)
         : extents_(extents), strides_(strides) {}
 
+    /// The offset of an element: the sum of each index times its stride.
     template <class... Indices>
     HEDDLE_HOST_DEVICE constexpr index_type operator()(Indices... indices) const {
       index_type offset = 0;
@@ -34,6 +40,7 @@ struct layout_broadcast {
       return offset;
     }
 
+    /// One more than the greatest offset, or 0 if there are no elements.
     [[nodiscard]] HEDDLE_HOST_DEVICE constexpr index_type required_span_size() const {
       index_type size = 1;
       for (rank_type axis = 0; axis != Extents::rank(); ++axis) {
@@ -43,14 +50,20 @@ struct layout_broadcast {
       return size;
     }
 
+    /// The length of each axis.
     [[nodiscard]] HEDDLE_HOST_DEVICE constexpr const Extents& extents() const { return extents_; }
+    /// How many elements apart the neighbours along an axis lie.
     [[nodiscard]] HEDDLE_HOST_DEVICE constexpr index_type stride(rank_type axis) const { return strides_[axis]; }
+
+    ///@{
+    /// A property that `mdspan` asks about. The layout is strided, but elements may coincide or have gaps between them.
     HEDDLE_HOST_DEVICE static constexpr bool is_always_unique() { return false; }
     HEDDLE_HOST_DEVICE static constexpr bool is_always_exhaustive() { return false; }
     HEDDLE_HOST_DEVICE static constexpr bool is_always_strided() { return true; }
     HEDDLE_HOST_DEVICE static constexpr bool is_unique() { return false; }
     HEDDLE_HOST_DEVICE static constexpr bool is_exhaustive() { return false; }
     HEDDLE_HOST_DEVICE static constexpr bool is_strided() { return true; }
+    ///@}
 
     HEDDLE_HOST_DEVICE friend constexpr bool operator==(const mapping& a, const mapping& b) {
       return a.extents_ == b.extents_ && a.strides_ == b.strides_;
@@ -122,7 +135,8 @@ inline constexpr index_t static_last_extent = static_cast<index_t>(View::static_
 
 }  // namespace detail
 
-/// A row-major view of `data`. An extent that is an integral constant becomes a static extent.
+/// A row-major view of `data`. An extent that is an integral constant becomes a static extent. With no extents, the
+/// view has rank 0 and one element.
 template <class T, class... Extents>
 HEDDLE_HOST_DEVICE constexpr auto view(T* data, Extents... extents) {
   using extents_type = cuda::std::extents<index_t, detail::static_extent<Extents>...>;
@@ -155,7 +169,7 @@ HEDDLE_HOST_DEVICE constexpr auto strided_view(T* data, const index_t (&extents)
   return cuda::std::mdspan<T, extents_type, layout_broadcast>(data, mapping);
 }
 
-/// The same from arrays, which may have no axes.
+/// A strided view whose extents and strides are in `std::array`s, which may be empty. It is for host code only.
 template <class T, std::size_t Rank>
 auto strided_view(T* data, const std::array<index_t, Rank>& extents, const std::array<index_t, Rank>& strides) {
   if constexpr (Rank == 0) {

@@ -6,8 +6,11 @@
 
 namespace heddle {
 
-/// 1 / (1 + exp(-x)).
+/// The activation 1 / (1 + exp(-x)), which is the default of gated_linear.
+///
+/// Like `silu` and `gelu`, it takes float or double, on the host or the device.
 struct sigmoid {
+  /// sigmoid(x). In float on the GPU, it uses the fast exponential and division.
   template <class Real>
   HEDDLE_HOST_DEVICE Real operator()(Real x) const {
 #ifdef __CUDA_ARCH__
@@ -17,6 +20,7 @@ struct sigmoid {
     return (x < 0 ? small : Real{1}) / (1 + small);
   }
 
+  /// The slope at x: sigmoid(x) * (1 - sigmoid(x)).
   template <class Real>
   [[nodiscard]] HEDDLE_HOST_DEVICE Real derivative(Real x) const {
     const Real y = (*this)(x);
@@ -24,22 +28,27 @@ struct sigmoid {
   }
 };
 
-/// x * sigmoid(x), which makes gated_linear a SwiGLU.
+/// The activation x * sigmoid(x), which makes gated_linear a SwiGLU.
 struct silu {
+  /// x * sigmoid(x).
   template <class Real>
   HEDDLE_HOST_DEVICE Real operator()(Real x) const {
     return x * sigmoid{}(x);
   }
 
+  /// The slope at x: sigmoid(x) plus x times the slope of the sigmoid.
   template <class Real>
   [[nodiscard]] HEDDLE_HOST_DEVICE Real derivative(Real x) const {
     return sigmoid{}(x) + x * sigmoid{}.derivative(x);
   }
 };
 
-/// x times the normal distribution function at x, not its tanh approximation; it makes gated_linear a GeGLU.
+/// The activation x * Phi(x), which makes gated_linear a GeGLU.
+///
+/// Phi is the normal distribution function itself, and not its tanh approximation.
 /// It comes from the distribution's tail, as erfc does, so it keeps its relative accuracy for a negative x.
 struct gelu {
+  /// x * Phi(x).
   template <class Real>
   HEDDLE_HOST_DEVICE Real operator()(Real x) const {
     // Past the clamp the tail is 0, and an infinite x must not multiply it.
@@ -47,6 +56,7 @@ struct gelu {
     return (x < 0 ? Real{0} : x) - size * detail::normal_tail(size);
   }
 
+  /// The slope at x: Phi(x) plus x times the normal density.
   template <class Real>
   [[nodiscard]] HEDDLE_HOST_DEVICE Real derivative(Real x) const {
     constexpr auto peak_density = static_cast<Real>(0.3989422804014327);
@@ -62,7 +72,7 @@ struct gelu {
 /// For gated_linear_backward it also needs a member `derivative` of the same form.
 template <class Function>
 struct activation {
-  Function function;
+  Function function;  ///< `sigmoid{}`, `silu{}`, `gelu{}` or your own
 };
 template <class Function>
 activation(Function) -> activation<Function>;

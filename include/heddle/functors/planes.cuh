@@ -4,12 +4,15 @@
 
 namespace heddle {
 
-/// Which edges of a triangle update meet in o[i, j].
-enum class direction : std::uint8_t { incoming, outgoing };
+/// Which of the two triangle updates to run. They differ in the pairs that are multiplied to give o[i, j].
+enum class direction : std::uint8_t {
+  incoming,  ///< the edges from each k to i and to j
+  outgoing,  ///< the edges from i and from j to each k
+};
 
-/// o[i, j] = the sum over k of a[k, i] * b[k, j].
+/// The update over incoming edges: o[i, j] is the sum over k of a[k, i] * b[k, j].
 inline constexpr direction incoming = direction::incoming;
-/// o[i, j] = the sum over k of a[i, k] * b[j, k].
+/// The update over outgoing edges: o[i, j] is the sum over k of a[i, k] * b[j, k].
 inline constexpr direction outgoing = direction::outgoing;
 
 }  // namespace heddle

@@ -5,16 +5,32 @@
 
 namespace heddle::thread {
 
-/// Running mean and variance. States merge in any order, and keep deviations rather than raw squares, so that data far
-/// from 0 keeps its variance and constant data has none. The count is a Real too, so in float a push must
-/// add at least 2^-24 of it.
+/// The running mean and variance of the values that one thread has seen.
+///
+/// States merge in any order, for example by `warp::all_merge`. They keep squared deviations and not raw squares, so
+/// data far from 0 keeps its variance, and constant data has none. The count is a Real too, so in float each push must
+/// add at least 2^-24 of the count so far.
+///
+/// It lives in one thread's registers, needs no shared storage or barrier, and works on the host too.
+///
+/// @tparam Real float or double.
+///
+/// ```cpp
+/// __global__ void column_variances(const float* x, int rows, int columns, float* variances) {
+///   const int column = blockIdx.x * blockDim.x + threadIdx.x;
+///   if (column >= columns) return;
+///   heddle::thread::moments<float> seen;
+///   for (heddle::index_t row = 0; row < rows; ++row) seen.push(x[row * columns + column]);
+///   variances[column] = seen.variance();
+/// }
+/// ```
 template <class Real>
 struct moments {
-  Real count = 0;
-  Real mean = 0;
+  Real count = 0;    ///< how many values were added
+  Real mean = 0;     ///< their mean; 0 for none
   Real squares = 0;  ///< the sum of (x - mean)^2
 
-  /// Takes the first `used` values, at least one.
+  /// Adds the first `used` of those values, at least one. This is faster than adding them one by one.
   template <int N>
   HEDDLE_HOST_DEVICE void push(const Real (&values)[N], int used = N) {
     Real sum = 0;
@@ -35,7 +51,7 @@ struct moments {
   /// Adds one value.
   HEDDLE_HOST_DEVICE void push(Real value) { merge({1, value, 0}); }
 
-  /// Adds the values of another.
+  /// Adds all the values that another state has seen.
   HEDDLE_HOST_DEVICE void merge(const moments& other) {
     const Real share = count == 0 ? Real{1} : detail::fast_divide(other.count, count + other.count);
     const Real gap = other.mean - mean;
@@ -48,16 +64,32 @@ struct moments {
   [[nodiscard]] HEDDLE_HOST_DEVICE Real variance() const { return count == 0 ? Real{0} : squares / count; }
 };
 
-/// Maps x to (x - mean) / sqrt(variance + eps).
+/// The function that maps x to (x - mean) / sqrt(variance + eps): a LayerNorm without its gamma and beta.
+///
+/// It is two numbers in one thread's registers, and works on the host too. By default it leaves x as it is.
+///
+/// @tparam Real float or double.
+///
+/// ```cpp
+/// __global__ void standardize_rows(float (*rows)[4]) {  // a row for each thread
+///   float(&row)[4] = rows[blockIdx.x * blockDim.x + threadIdx.x];
+///   heddle::thread::moments<float> seen;
+///   seen.push(row);
+///   const heddle::thread::standardizer<float> standardize(seen, 1e-5F);
+///   for (float& value : row) value = standardize(value);
+/// }
+/// ```
 template <class Real>
 struct standardizer {
-  Real mean = 0;
-  Real scale = 1;
+  Real mean = 0;   ///< what is subtracted from x
+  Real scale = 1;  ///< 1 / sqrt(variance + eps)
 
   standardizer() = default;
+  /// Takes the mean and variance of `of`. With `of.about_zero()`, the function is that of an RMSNorm.
   HEDDLE_HOST_DEVICE standardizer(const moments<Real>& of, Real eps)
       : mean(of.mean), scale(detail::inverse_root(of.variance() + eps)) {}
 
+  /// (x - mean) * scale.
   HEDDLE_HOST_DEVICE Real operator()(Real x) const { return (x - mean) * scale; }
 };
 

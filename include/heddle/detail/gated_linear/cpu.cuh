@@ -113,8 +113,9 @@ void run_gated_linear_backward(cpu_context& call, const gated_layer<T>& layer, c
   double* const unit = rows.get();
   double* const normed = unit + width;
   double* const dn = normed + width;
-  const auto pre_activation = [&](const projection<T>& linear, const row_set<const T>& kept, index_t row, index_t c) {
-    return kept.data != nullptr ? convert<real>(kept[row][c]) : static_cast<real>(project_on_host(linear, c, normed));
+  const auto pre_activation = [&](const projection<T>& linear, const row_set<const T>& stored, index_t row, index_t c) {
+    return stored.data != nullptr ? convert<real>(stored[row][c])
+                                  : static_cast<real>(project_on_host(linear, c, normed));
   };
 
   for (index_t row = 0; row < layer.rows(); ++row) {

@@ -16,7 +16,7 @@ inline constexpr bool is_gated = true;
 
 /// Whether it can also run on one thread's columns, so that a product with few rows may split its depth.
 template <class Epilogue>
-inline constexpr bool takes_runs = false;
+inline constexpr bool allows_split_k = false;
 
 /// Whether it has a member prefetch(first row, first output, outputs), which a warpgroup calls before its product.
 template <class Epilogue, class = void>
@@ -113,9 +113,9 @@ struct backward_epilogue {
 };
 
 template <class T, class Y, class Activation, bool MaySave>
-inline constexpr bool takes_runs<forward_epilogue<T, Y, Activation, MaySave>> = true;
+inline constexpr bool allows_split_k<forward_epilogue<T, Y, Activation, MaySave>> = true;
 template <class Operand, class Y, class Activation>
-inline constexpr bool takes_runs<backward_epilogue<Operand, Y, Activation>> = true;
+inline constexpr bool allows_split_k<backward_epilogue<Operand, Y, Activation>> = true;
 
 template <class Epilogue>
 inline constexpr bool is_backward = false;

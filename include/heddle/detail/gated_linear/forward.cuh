@@ -32,7 +32,7 @@ static void loop_over_layer(gpu_context& call, const gated_layer<T>& layer, cons
   const block::tile_source<T> x(layer.input.x);
   const block::tile_source<T> weights = weights_of<Epilogue>(layer);
   const bool has_norm = layer.input.norm.kind != norm_kind::none;
-  const gated_options<loop, T> options(call.device(), has_norm, x.steps(), takes_runs<Epilogue>);
+  const gated_options<loop, T> options(call.device(), has_norm, x.steps(), allows_split_k<Epilogue>);
   const block::loop_plan direct = loop::outline(call.device(), x.rows(), weights.rows(), x.steps(), options, false);
 
   // Floats that do not stay in shared memory, and will be rounded to 16 bits, are rounded once and not by each tile.
@@ -43,7 +43,8 @@ static void loop_over_layer(gpu_context& call, const gated_layer<T>& layer, cons
       return;
   }
 
-  // Such rows are read twice for a norm, which only pays if one tile takes all the outputs.
+  // Rows that do not stay in shared memory are read twice for a norm, which only pays if one tile takes all the
+  // outputs.
   const bool may_read_twice = direct.schedule.column_tiles == 1 && x.is_aligned() && options.table_steps == x.steps() &&
                               direct.blocks >= call.device().multiprocessors;
   const bool normalizes_in_loop = layer.input.x.stride == 1 && (direct.keeps_a || may_read_twice);

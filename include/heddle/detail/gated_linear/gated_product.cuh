@@ -101,7 +101,7 @@ static __global__ void __launch_bounds__(Loop::threads, 1)
       bias = biases.share(*bias_storage);
     });
 
-    if (takes_runs<Epilogue> && partials.splits > 1) {
+    if (allows_split_k<Epilogue> && partials.splits > 1) {
       tile.store(sums, partials.of_split(tile.split()));
       return;
     }
@@ -154,7 +154,7 @@ template <class Loop, bool MayNormalize, class Operand, class T, class Epilogue>
 static void launch_gated_product(gpu_context& call, const block::tile_source<Operand>& x,
                                  const block::tile_source<Operand>& weights, bool normalizes,
                                  const gated_layer<T>& layer, const Epilogue& epilogue) {
-  gated_options<Loop, T> options(call.device(), normalizes, x.steps(), takes_runs<Epilogue>);
+  gated_options<Loop, T> options(call.device(), normalizes, x.steps(), allows_split_k<Epilogue>);
   typename Loop::plan plan(call.device(), normalizes ? x.untransposed() : x, weights, options);
   const int wanted = plan.schedule.splits;
   const index_t size = wanted > 1 ? wanted * x.rows() * weights.rows() : 0;
@@ -165,7 +165,7 @@ static void launch_gated_product(gpu_context& call, const block::tile_source<Ope
   const split_products<T> partials{scratch.get(), plan.schedule.splits, x.rows(), weights.rows()};
   call.launch(gated_product_kernel<Loop, T, Epilogue, MayNormalize>, dependent(call, plan.grid()), plan, layer,
               epilogue, partials, options.table_steps);
-  if constexpr (takes_runs<Epilogue>) {
+  if constexpr (allows_split_k<Epilogue>) {
     if (partials.splits > 1) finish_rows(call, partials, layer, epilogue);
   }
 }

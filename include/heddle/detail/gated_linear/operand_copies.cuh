@@ -99,8 +99,8 @@ static __global__ void __launch_bounds__(copy_threads, min_blocks_per_sm(copy_bl
     // leaves the range is measured again, times a power of two.
     thread::standardizer<real> standardize;
     real factor = 1;
-    const bool is_held = x.columns <= span;
-    if (is_held) load(first_column, count_before(x.columns, first_column, span));
+    const bool fits_registers = x.columns <= span;
+    if (fits_registers) load(first_column, count_before(x.columns, first_column, span));
     // Each thread asks L2 for as much of the team's next row as it loads at once.
     const index_t later = row + index_t{gridDim.x} * teams.rows();
     if (later < x.rows.size && from.stride == 1 && first_column * copy_packets < x.columns)
@@ -110,7 +110,7 @@ static __global__ void __launch_bounds__(copy_threads, min_blocks_per_sm(copy_bl
 #pragma unroll 1
       for (index_t k = first_column; k < x.columns; k += span) {
         const int left = count_before(x.columns, k, span);
-        if (!is_held) load(k, left);
+        if (!fits_registers) load(k, left);
 #pragma unroll
         for (int i = 0; i < copy_packets && i * step < left; ++i) {
           real own = 0;
@@ -138,15 +138,15 @@ static __global__ void __launch_bounds__(copy_threads, min_blocks_per_sm(copy_bl
       }
     }
     if (!exists) continue;
-    const bool is_kept = copy.mask.source.decode(raw_mask, 1) != 0;
-    if (!is_kept) standardize.scale = 0;
+    const bool is_unmasked = copy.mask.source.decode(raw_mask, 1) != 0;
+    if (!is_unmasked) standardize.scale = 0;
     if (copy.standardizers != nullptr && teams.lane() == 0) copy.standardizers[row] = standardize;
 
     const strided<Out> to{copy.to[row].data, x.columns, IsWhole ? 1 : copy.to.stride};
 #pragma unroll 1
     for (index_t k = first_column; k < x.columns; k += span) {
       const int left = count_before(x.columns, k, span);
-      if (!is_held) load(k, left);
+      if (!fits_registers) load(k, left);
       // Taking the packets from the front lets this loop stay rolled where its body is large.
 #pragma unroll unrolled
       for (int i = 0; i < copy_packets; ++i) {
@@ -154,7 +154,7 @@ static __global__ void __launch_bounds__(copy_threads, min_blocks_per_sm(copy_bl
         const int used = IsWhole ? wide : used_of(left - i * step);
         const auto result =
             norm_packet<T>::template of<IsWhole>(norm, k + i * step, used).template apply<Out>(raw[0], standardize);
-        (is_kept ? result : thread::packet<Out, wide>{})
+        (is_unmasked ? result : thread::packet<Out, wide>{})
             .store_some(&to[k + i * step], to.stride, used, IsWhole || aligned_to);
 #pragma unroll
         for (int j = 1; j < copy_packets; ++j) raw[j - 1] = raw[j];

@@ -93,11 +93,6 @@ struct row_mask {
   explicit row_mask(const argument& a) : source{a.data, a.element_size}, offset(a, 0, a.extents.rank) {}
 
   HEDDLE_HOST_DEVICE accumulator_t<T> operator[](index_t row) const { return source.read(offset(row), 1); }
-
-  /// Null if the mask was left out.
-  [[nodiscard]] HEDDLE_HOST_DEVICE const void* address(index_t row) const {
-    return static_cast<const char*>(source.data) + offset(row) * source.element_size;
-  }
 };
 
 enum class norm_kind : std::uint8_t { none, layer, rms };

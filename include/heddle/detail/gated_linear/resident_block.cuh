@@ -96,8 +96,8 @@ class resident_block {
     if (warp % 4 == 0 && elect_one()) block::prefetch_rows(view, order.next_row(index_t{tile} * 64));
   }
 
-  /// These go around a tile's products. Left alone, two warpgroups fall into step, and neither's norm overlaps the
-  /// other's products.
+  /// Ping-pong scheduling: these go around a tile's products. Left alone, two warpgroups fall into step, and neither's
+  /// norm overlaps the other's products.
   HEDDLE_DEVICE void take_turn(int tile) const {
     if (Warpgroups == 2 && tile >= row_blocks()) ping_pong_wait(warp / 4);
   }

@@ -188,6 +188,7 @@ template <class Arithmetic, class T, class Y>
 static bool try_resident_output(gpu_context& call, const triangle_layers<T>& p,
                                 const planes<const contraction_t<Arithmetic>>& o, const row_set<Y>& y) {
   output_layers<T, contraction_t<Arithmetic>> layers(p, o);
+  // A warpgroup holds its rows of both z and o in registers, so no shape has more than 512 columns in all.
   return try_output_shape<Arithmetic, narrow_inputs, narrow_inputs>(call, layers, y, p.adds_residual) ||
          try_output_shape<Arithmetic, 2 * narrow_inputs, 2 * narrow_inputs>(call, layers, y, p.adds_residual) ||
          try_output_shape<Arithmetic, wide_inputs, narrow_inputs>(call, layers, y, p.adds_residual);
