@@ -8,12 +8,29 @@
 
 namespace heddle::block {
 
-/// 64 x Columns sums in the registers of a warpgroup: 128 threads of a one-dimensional block, from a multiple of 128.
-/// Each warp holds 16 whole rows, and its lanes call each member together. Which lane holds which entry is private. A
-/// new one holds zeros. No member has a barrier beyond the warp.
+/// A tile of 64 x Columns sums in the registers of a warpgroup. It is what a tile_product adds to, and what an epilogue
+/// works on. A new one holds zeros.
 ///
-///     sums.for_each([&](int row, int column, float& value) { value = fmaxf(value, 0); });
-///     global_rows(y, first_row).store(staging[warp], sums, first_column);
+/// A warpgroup is 128 threads of a one-dimensional block, from a multiple of 128. Each of its warps holds 16 whole
+/// rows, and the lanes of a warp call each member together. Which lane holds which entry is private, so entries are
+/// reached through functors. It uses no shared memory, and no member has a barrier beyond the warp.
+///
+/// ```cpp
+/// #include <heddle/block/global_rows.cuh>
+/// #include <heddle/functors/reducer.cuh>
+///
+/// // 128 threads find the squared length of each row of x, which is [64, 128].
+/// __global__ void squared_lengths(const float* x, float* lengths) {
+///   __shared__ heddle::block::store_staging staging[4];
+///   const heddle::block::global_rows from(heddle::view(x, 64, 128), 0);
+///   heddle::block::accumulator<float, 128> values = from.fetch<128>(0).get(staging[threadIdx.x / 32]).part();
+///   values.for_each([](int row, int column, float& value) { value *= value; });
+///   values.reduce_rows(heddle::sum_reducer<float>{}).for_each([&](int row, float sum) { lengths[row] = sum; });
+/// }
+/// ```
+///
+/// @tparam Real float or double.
+/// @tparam Columns A multiple of 8. Each thread holds half as many entries.
 template <class Real, int Columns>
 class accumulator {
   static_assert(detail::is_one_of<Real, float, double> && Columns > 0 && Columns % 8 == 0,
@@ -21,17 +38,18 @@ class accumulator {
   static constexpr int count = Columns / 2;
 
  public:
-  static constexpr int rows = 64;
-  static constexpr int columns = Columns;
+  static constexpr int rows = 64;          ///< Its height: 16 rows for each warp.
+  static constexpr int columns = Columns;  ///< Its width.
 
-  /// Calls visit(row, column, value) for each entry. It may change the value.
+  /// Calls `visit(row, column, value)` for each entry, in the thread that holds it. It may change the value.
   template <class Visit>
   HEDDLE_DEVICE void for_each(const Visit& visit) {
 #pragma unroll
     for (int i = 0; i < count; ++i) visit(row_of(i), column_of(i), own_[i]);
   }
 
-  /// The same for the entries in the first `used_rows` rows and `used_columns` columns.
+  /// Calls `visit(row, column, value)` for the entries in the first `used_rows` rows and `used_columns` columns. Either
+  /// count may exceed the tile, or be negative.
   template <class Visit>
   HEDDLE_DEVICE void for_each(index_t used_rows, index_t used_columns, const Visit& visit) {
     const int row_end = detail::count_before(used_rows, 0, rows);
@@ -42,15 +60,19 @@ class accumulator {
     });
   }
 
-  /// Calls visit(value, other...) for each entry, with what each of the others has in its place. An other is an
-  /// accumulator of the same width, row_values, or a pointer to a Real for each column, aligned to two of them.
+  /// Calls `visit(value, other...)` for each entry, with the matching value of each of `others`. Each of those is one
+  /// of:
+  ///
+  /// - an accumulator of the same type, which gives its entry at the same place;
+  /// - a row_values, which gives the value of the entry's row;
+  /// - a pointer to a Real for each column, aligned to two of them, which gives the value of the entry's column.
   template <class Visit, class... Others>
   HEDDLE_DEVICE void zip(const Visit& visit, Others&&... others) {
 #pragma unroll
     for (int first = 0; first < count; first += 4) zip_four(visit, first, beside_four(others, first)...);
   }
 
-  /// A copy of Width columns. `first` is a multiple of 8, and a constant once loops are unrolled.
+  /// A copy of Width columns from `first` on. `first` is a multiple of 8, and a constant once loops are unrolled.
   template <int Width>
   [[nodiscard]] HEDDLE_DEVICE accumulator<Real, Width> part(int first) const {
     accumulator<Real, Width> result;
@@ -59,14 +81,15 @@ class accumulator {
     return result;
   }
 
-  /// The reverse of part().
+  /// Overwrites Width columns from `first` on, which is restricted as for part().
   template <int Width>
   HEDDLE_DEVICE void set(int first, const accumulator<Real, Width>& values) {
 #pragma unroll
     for (int i = 0; i < Width / 2; ++i) own_[first / 2 + i] = values.own_[i];
   }
 
-  /// The reducer's state for the first `used` columns of each row. A term's index is `first_index` plus its column.
+  /// Reduces the first `used` columns of each row, and returns the reducer's states as row_values. The index that the
+  /// reducer sees for an entry is `first_index` plus its column.
   template <class Reducer>
   [[nodiscard]] HEDDLE_DEVICE auto reduce_rows(const Reducer& reducer, int used = Columns,
                                                index_t first_index = 0) const {
@@ -81,7 +104,7 @@ class accumulator {
     return result;
   }
 
-  /// For 32 columns: lane i gets the sum of column i over its warp's 16 rows.
+  /// Returns to lane i the sum of column i over its warp's 16 rows. Columns must be 32.
   [[nodiscard]] HEDDLE_DEVICE Real sum_columns() const {
     static_assert(Columns == detail::warp_size, "heddle::block::accumulator: sum_columns takes 32 columns");
     const int lane = detail::thread_id() % 32;
@@ -101,7 +124,8 @@ class accumulator {
     return warp::permute(sums[0], lane / 8 * 8 + lane % 2 * 4 + lane % 8 / 2);
   }
 
-  /// Columns of a shared tile of 64 rows, from `first` on, a multiple of 8.
+  /// Reads the columns of a shared tile from `first` on, a multiple of 8, and converts them to Real. `is_transposed`
+  /// says how the tile lies.
   template <class T, int Depth>
   static HEDDLE_DEVICE accumulator load(const shared_tile<T, rows, Depth>& tile, int first, bool is_transposed) {
     accumulator result;
@@ -139,7 +163,7 @@ class accumulator {
   friend class accumulator;
   template <class T, int ProductColumns, class Arithmetic>
   friend class tile_product;
-  friend detail::fragments;
+  friend struct detail::fragments;
 
   static HEDDLE_DEVICE int row_of(int i) { return detail::fragments::row_of(i); }
   static HEDDLE_DEVICE int column_of(int i) { return detail::fragments::column_of(i); }

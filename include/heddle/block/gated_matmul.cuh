@@ -8,13 +8,38 @@
 
 namespace heddle::block {
 
-/// Two products side by side, value = x * w^T and gate = x * w_gate^T, for Rows rows and Columns outputs. A thread
-/// holds the same entries of both, so they combine without an exchange. Arithmetic is an element type, whose accuracy
-/// it keeps, or precision::tf32_t for rounded floats. It runs on tensor cores where the GPU has them for that type.
+/// Two products side by side, `value = x * w^T` and `gate = x * w_gate^T`. A thread holds the same entries of both in
+/// its registers, so they combine without an exchange. A new object holds zeros. It uses `mma.sync` where the GPU has
+/// tensor cores for the type. For a large product, a main_loop with interleave::rows also overlaps the loads, and uses
+/// `wgmma`.
 ///
 /// All threads of a one-dimensional block of `threads` call each member. The operands lie in shared memory, `depth`
 /// inputs at a time. No member has a barrier: the caller puts one between filling a tile and using it, and another
 /// before filling it again.
+///
+/// ```cpp
+/// using matmul = heddle::block::gated_matmul<__half, 32, 32>;
+///
+/// // One warp computes y = (x * w^T) * sigmoid(x * g^T). x, w and g are [32, 64], and y is [32, 32].
+/// __global__ void gated_layer(const __half* x, const __half* w, const __half* g, float* y) {
+///   __shared__ matmul::storage shared;
+///   matmul::load_weights(shared.weights, heddle::view(w, 32, 64));
+///   matmul::load_weights(shared.gate_weights, heddle::view(g, 32, 64));
+///   for (int i = threadIdx.x; i < 32 * 64; i += matmul::threads) shared.input.x[i / 64][i % 64] = x[i];
+///   matmul::wait_for_weights();
+///   __syncthreads();
+///   matmul product;
+///   product.accumulate(shared);
+///   for (int r = 0; r < matmul::own_rows; ++r) {
+///     for (int c = 0; c < matmul::own_columns; ++c)
+///       y[matmul::row(r) * 32 + matmul::column(c)] = product.value(r, c) / (1 + expf(-product.gate(r, c)));
+///   }
+/// }
+/// ```
+///
+/// @tparam Arithmetic An element type, whose accuracy it keeps, or precision::tf32_t for rounded floats.
+/// @tparam Rows The rows of x, a multiple of 32.
+/// @tparam Columns The outputs of each product, a multiple of 32.
 template <class Arithmetic, int Rows, int Columns>
 class gated_matmul {
   using T = detail::operand_t<Arithmetic>;
@@ -23,18 +48,19 @@ class gated_matmul {
   static constexpr int pitch = 9 * wide;  // an odd number of packets, so that eight rows cover the banks
 
  public:
-  using real = accumulator_t<T>;
-  static constexpr int threads = Rows * Columns / 32;  // a warp has 32 x 32 entries
-  static constexpr int depth = 8 * wide;
-  static constexpr int own_rows = 4;
-  static constexpr int own_columns = 8;
+  using real = accumulator_t<T>;                       ///< The type of a sum: double for double, and else float.
+  static constexpr int threads = Rows * Columns / 32;  ///< The size of the block: a warp for each 32 x 32 entries.
+  static constexpr int depth = 8 * wide;               ///< The inputs in one step: 128 bytes of them.
+  static constexpr int own_rows = 4;                   ///< How many rows a thread has entries in.
+  static constexpr int own_columns = 8;                ///< How many entries it has in each of those.
 
-  /// The caller writes x[r][k] for k < depth, with zeros past the last input. Rows are aligned to 16 bytes.
+  /// One step of x in shared memory, which the caller fills.
   struct input_tile {
+    /// Write `x[r][k]` for each k below `depth`, with zeros past the last input. Rows are aligned to 16 bytes.
     alignas(packet_bytes) T x[Rows][pitch];
   };
 
-  /// Opaque: filled by load_weights.
+  /// One step of a weight matrix in shared memory. Only load_weights() can fill it.
   class weight_tile {
     friend gated_matmul;
     alignas(packet_bytes) T w_[Columns][pitch];
@@ -42,8 +68,9 @@ class gated_matmul {
 
   /// One step's operands. A kernel that loads ahead, or keeps its rows, may declare more tiles of either kind.
   struct storage {
-    input_tile input;
-    weight_tile weights, gate_weights;
+    input_tile input;          ///< The step of x.
+    weight_tile weights;       ///< The step of w.
+    weight_tile gate_weights;  ///< The step of w_gate.
   };
 
   /// Starts to copy the leading Columns x depth of a global view of [out, in], converted and padded with zeros.
@@ -86,14 +113,18 @@ class gated_matmul {
     multiply<true, true>(x, w, w_gate);
   }
 
-  /// For a value and a gate that read different inputs.
+  /// Adds only to the value, for a layer whose value and gate read different inputs.
   HEDDLE_DEVICE void accumulate_value(const input_tile& x, const weight_tile& w) { multiply<true, false>(x, w, w); }
+  /// Adds only to the gate.
   HEDDLE_DEVICE void accumulate_gate(const input_tile& x, const weight_tile& w) { multiply<false, true>(x, w, w); }
 
-  /// A thread holds entry (row(r), column(c)) as value(r, c) and gate(r, c). Its columns are adjacent.
+  /// The row of the tile that is this thread's r-th, for r below `own_rows`.
   static HEDDLE_DEVICE int row(int r) { return first_row() + r * 8 + detail::lane_id() / 4; }
+  /// The column that is this thread's c-th, for c below `own_columns`. A thread's columns are adjacent.
   static HEDDLE_DEVICE int column(int c) { return first_column() + detail::lane_id() % 4 * own_columns + c; }
+  /// Entry `(row(r), column(c))` of `x * w^T`.
   [[nodiscard]] HEDDLE_DEVICE real value(int r, int c) const { return value_[r / 2][c / 2][r % 2 * 2 + c % 2]; }
+  /// The same entry of `x * w_gate^T`.
   [[nodiscard]] HEDDLE_DEVICE real gate(int r, int c) const { return gate_[r / 2][c / 2][r % 2 * 2 + c % 2]; }
 
  private:

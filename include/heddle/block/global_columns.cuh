@@ -4,14 +4,30 @@
 
 namespace heddle::block {
 
-/// The counterpart of global_rows for a view whose columns are contiguous. It takes any view, and moves packets of 16
-/// bytes if the 64 rows come in whole, aligned packets. IsAligned promises that they do.
+/// The counterpart of global_rows for a view whose columns are contiguous. A warpgroup reads 64 rows of it into
+/// registers, or writes them, and transposes on the way. It takes any view of rank 2, and moves packets of 16 bytes if
+/// the 64 rows come in whole, aligned packets. What lies outside the view reads as zeros, and is not written.
 ///
-/// A warpgroup calls each member together. Its warps' stagings, of either size, must follow each other in an array.
-/// store() and get() start and end with a barrier for the warpgroup, which is named barrier 3 plus its number.
+/// A warpgroup calls each member together. Each warp passes its own store_staging or large_staging, and the four must
+/// follow each other in an array. `store` and `get` start and end with a barrier for the warpgroup, which is the named
+/// barrier 3 plus the warpgroup's number in the block. The stagings are free again when they return.
 ///
-///     const global_columns to(transposed_y, first_row);
-///     to.store(staging[warp], sums, first_column);
+/// ```cpp
+/// #include <heddle/block/global_rows.cuh>
+///
+/// // Each block of 128 threads copies 64 rows of x, which is [rows, 64], to columns of y, which is [64, rows].
+/// __global__ void transpose(const __half* x, __half* y, int rows) {
+///   __shared__ heddle::block::large_staging stagings[4];
+///   auto& staging = stagings[threadIdx.x / 32];
+///   const heddle::index_t first_row = heddle::index_t{blockIdx.x} * 64;
+///   const heddle::block::global_rows from(heddle::view(x, rows, 64), first_row);
+///   const heddle::block::global_columns to(heddle::strided_view(y, {rows, 64}, {1, rows}), first_row);
+///   to.store(staging, from.fetch<64>(0).get(staging).part(), 0);
+/// }
+/// ```
+///
+/// @tparam T The type of the view's elements, which may be const if they are only read. It is deduced from the view.
+/// @tparam IsAligned Promises that the 64 rows come in whole, aligned packets, and leaves out the code for other views.
 template <class T, bool IsAligned = false>
 class global_columns {
   using element = std::remove_const_t<T>;
@@ -24,6 +40,7 @@ class global_columns {
   static constexpr int rounds_in = sizeof(Staging) / (detail::warp_size * packet_bytes);
 
  public:
+  /// Takes the 64 rows from `first_row` on.
   template <class View>
   HEDDLE_DEVICE global_columns(const View& view, index_t first_row)
       : columns_(detail::evenly_spaced(view).columns), stride_(detail::evenly_spaced(view).column_stride) {
@@ -40,7 +57,7 @@ class global_columns {
   template <int Columns>
   class pending {
    public:
-    /// Waits for them.
+    /// Waits for the loads, and returns the columns.
     template <class Staging>
     [[nodiscard]] HEDDLE_DEVICE register_tile<element, Columns> get(Staging& staging) const {
       constexpr int rounds = rounds_in<Staging>;
@@ -71,7 +88,8 @@ class global_columns {
     bool is_aligned_ = false;
   };
 
-  /// Starts to read Columns columns, a multiple of 64.
+  /// Starts to read Columns columns, a multiple of 64, from `first` on. Other work can go between this and the result's
+  /// `get`.
   template <int Columns>
   [[nodiscard]] HEDDLE_DEVICE pending<Columns> fetch(index_t first) const {
     static_assert(Columns % 64 == 0, "heddle::block::global_columns: Columns must be a multiple of 64");
@@ -95,7 +113,7 @@ class global_columns {
     return result;
   }
 
-  /// Asks L2 for `count` columns, if they come in packets.
+  /// Asks L2 for `count` columns from `first` on, if they come in packets.
   HEDDLE_DEVICE void prefetch(index_t first, int count) const {
     const walk from = walk_from(first, count);
 #pragma unroll 1
@@ -103,7 +121,7 @@ class global_columns {
       detail::prefetch(detail::from_global_address<T>(from.address + i * from.gap));
   }
 
-  /// Writes an accumulator's entries, rounded. Its width is a multiple of 64.
+  /// Rounds an accumulator to T, and writes it to the columns from `first` on. Its width is a multiple of 64.
   template <class Staging, class Real, int Columns>
   HEDDLE_DEVICE void store(Staging& staging, const accumulator<Real, Columns>& values, index_t first) const {
     static_assert(Columns % 64 == 0, "heddle::block::global_columns: Columns must be a multiple of 64");

@@ -8,26 +8,38 @@ namespace heddle::block {
 /// any strides and alignment, and contiguous rows move in packets of 16 bytes. What lies outside the view reads as
 /// zeros, and is not written.
 ///
-/// IsAligned promises that each row is contiguous and consists of whole, aligned packets. That leaves out the code for
-/// other rows, which is long enough that a loop misses the instruction cache each time it jumps over it.
+/// Each warp moves its own 16 rows through its own store_staging, and its lanes call each member together. The staging
+/// is free again when a member returns. No member has a barrier beyond the warp. A `first` column is a multiple of 8.
 ///
-/// Each warp moves its own 16 rows, and its lanes call each member together. No member has a barrier beyond the warp. A
-/// `first` column is a multiple of 8.
+/// ```cpp
+/// // Each block of 128 threads applies a ReLU to 64 rows of x, in place.
+/// __global__ void relu(__half* x, int rows, int columns) {
+///   __shared__ heddle::block::store_staging stagings[4];
+///   auto& staging = stagings[threadIdx.x / 32];
+///   const heddle::block::global_rows own(heddle::view(x, rows, columns), heddle::index_t{blockIdx.x} * 64);
+///   for (int first = 0; first < columns; first += 64) {
+///     auto values = own.fetch<64>(first).get(staging).part();
+///     values.for_each([](int row, int column, float& value) { value = fmaxf(value, 0); });
+///     own.store(staging, values, first);
+///   }
+/// }
+/// ```
 ///
-///     const global_rows to(y, first_row);
-///     to.store(staging[warp], sums, first_column);
+/// @tparam T The type of the view's elements, which may be const if they are only read. It is deduced from the view.
+/// @tparam IsAligned Promises that each row is contiguous and consists of whole, aligned packets. That leaves out the
+///   code for other rows, which is so long that a loop misses the instruction cache each time it jumps over it.
 template <class T, bool IsAligned = false>
 class global_rows {
   using element = std::remove_const_t<T>;
   static constexpr int wide = packet_size<element>;
 
  public:
-  /// Rows from `first_row` on.
+  /// Takes the 64 rows from `first_row` on.
   template <class View>
   HEDDLE_DEVICE global_rows(const View& view, index_t first_row)
       : global_rows(view, row_values<index_t>([&](int row) { return first_row + row; })) {}
 
-  /// The rows of those numbers, none of which is negative.
+  /// Takes any 64 rows by their numbers, to gather or scatter them. No number may be negative.
   template <class View>
   HEDDLE_DEVICE global_rows(const View& view, const row_values<index_t>& rows)
       : columns_(detail::evenly_spaced(view).columns),
@@ -41,7 +53,7 @@ class global_rows {
   template <int Columns>
   class pending {
    public:
-    /// Waits for them.
+    /// Waits for the loads, and returns the columns.
     [[nodiscard]] HEDDLE_DEVICE register_tile<element, Columns> get([[maybe_unused]] store_staging& staging) const {
       if constexpr (sizeof(T) > 2) {
         return raw_;
@@ -72,7 +84,8 @@ class global_rows {
     std::conditional_t<sizeof(T) == 2, thread::packet<element>[Columns / 32][2], register_tile<element, Columns>> raw_;
   };
 
-  /// Starts to read Columns columns, a multiple of 64.
+  /// Starts to read Columns columns, a multiple of 64, from `first` on. Other work can go between this and the result's
+  /// `get`.
   template <int Columns>
   [[nodiscard]] HEDDLE_DEVICE pending<Columns> fetch(index_t first) const {
     static_assert(Columns % 64 == 0, "heddle::block::global_rows: Columns must be a multiple of 64");
@@ -85,7 +98,8 @@ class global_rows {
     return result;
   }
 
-  /// Writes an accumulator's entries, rounded.
+  /// Rounds an accumulator to T, and writes it to the columns from `first` on. Its width in T is a multiple of 128
+  /// bytes.
   template <class Real, int Columns>
   HEDDLE_DEVICE void store(store_staging& staging, const accumulator<Real, Columns>& values, index_t first) const {
     constexpr int piece = 128 / sizeof(T);
@@ -260,7 +274,8 @@ class global_rows {
 template <class View, class Rows>
 global_rows(const View&, const Rows&) -> global_rows<detail::view_element_t<View>>;
 
-/// One thread asks L2 for those 64 rows of a view, if they lie close together. Only sm_90a has the instruction.
+/// Asks L2 for the 64 rows of a view from `first_row` on. One thread calls. It does nothing unless the code is built
+/// for sm_90a and the rows are contiguous and lie close together.
 template <class View>
 HEDDLE_DEVICE void prefetch_rows(const View& view, index_t first_row) {
   const auto whole = detail::evenly_spaced(view);

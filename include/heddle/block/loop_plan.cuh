@@ -5,31 +5,57 @@
 #include <heddle/core/device.cuh>
 #include <heddle/core/numeric.cuh>
 
+namespace heddle::detail {
+class loop_planner;
+}  // namespace heddle::detail
+
 namespace heddle::block {
 
-/// What the body of a main_loop does besides multiplying.
+/// What the body of a main_loop does besides multiplying. The plan takes these on the host.
+///
+/// ```cpp
+/// #include <heddle/block/main_loop.cuh>
+///
+/// using loop = heddle::block::main_loop<__half>;
+///
+/// // Plans a small result with a long depth. The kernel will leave plan.schedule.splits partial results.
+/// inline loop::plan plan_split_k(heddle::gpu on, const __half* a, const __half* b, int depth) {
+///   heddle::block::loop_options options;
+///   options.may_split = true;
+///   return loop::plan(on, heddle::view(a, 128, depth), heddle::view(b, 256, depth), options);
+/// }
+/// ```
 struct loop_options {
-  /// It reads each row of A whole before its products, with `scan`.
+  /// The body reads its rows of A whole before it multiplies them, as a norm needs. It must then call
+  /// main_loop::tile::scan() for every tile.
   bool scans = false;
-  /// It can take a split of the depth, and leave partial sums for another kernel to add up. Not with `scans`.
+  /// The body can take a part of the depth (split-K), and leave partial sums for another kernel to add up. This is
+  /// ignored with `scans` or `walks_rows`.
   bool may_split = false;
-  /// Bytes of shared memory that it wants for itself. They come out of the pipelines' stages.
+  /// Bytes of shared memory for the body, at main_loop::extra_storage(). They leave less for the pipelines' stages.
   int extra_bytes = 0;
-  /// It carries a state from tile to tile along the rows, so a warpgroup should stay with its rows for long runs of
-  /// tiles. A then stays in shared memory if it fits. Not with `may_split`.
+  /// The body carries a state from tile to tile of the same rows, as a reduction along the rows does. A warpgroup then
+  /// stays with its rows for long runs of tiles, and A stays in shared memory if it fits.
   bool walks_rows = false;
 };
 
-/// How a main_loop uses the GPU for one product.
+/// How a main_loop uses the GPU for one product. It is the base of main_loop::plan, which fills it in. The host and any
+/// thread may read it.
 struct loop_plan {
-  tile_schedule schedule;
-  int blocks = 0;
+  tile_schedule schedule;  ///< The jobs. Its `splits` and `runs()` say how many partial results a body leaves.
+  int blocks = 0;          ///< The size of the grid.
+  bool keeps_a = false;    ///< Whether a job's rows of A are loaded only once, for its scan and all its tiles.
+  bool scans = false;      ///< Whether it was made with loop_options::scans.
+
+ private:
+  friend class detail::loop_planner;
+  template <class T, int Rows, int Columns, class Arithmetic>
+  friend class main_loop;
+
+  bool keeps_b = false;     ///< all of B stays in shared memory for the kernel's life
   int first_tile_byte = 0;  ///< of the aligned shared memory
   int last_columns = 0;     ///< that B has in the last tile of columns
   int a_stages = 0, b_stages = 0;
-  bool scans = false;
-  bool keeps_a = false;  ///< a job's rows of A stay in shared memory for its scan and all its tiles
-  bool keeps_b = false;  ///< all of B stays there for the kernel's life
   /// If not 0, the two consumers take turns: each starts a tile when the other has started this many steps of its own.
   /// One's epilogue then overlaps the other's products.
   int lead = 0;

@@ -8,30 +8,45 @@
 
 namespace heddle::block {
 
-/// A persistent kernel's loop over the Rows x Columns tiles of A * B^T, for A of [m, k] and B of [n, k] with elements
-/// of type T. A producer warpgroup fills two pipelines, and a consumer warpgroup for each 64 rows runs a tile_product.
-/// The kernel's body says what happens before and after each product.
+/// The loop of a persistent kernel over the tiles of `A * B^T`, for A of [m, k] and B of [n, k]. It loads and
+/// multiplies, and the kernel's *body* says what happens before and after each product.
 ///
-/// It takes the whole block, all of its shared memory, and named barriers 1 to 4. The kernel has the launch bounds
-/// (threads, 1), and takes the plan first, as a `const __grid_constant__`.
+/// One warpgroup, the producer, fills a pipeline for each operand. For each 64 rows of a tile, a consumer warpgroup
+/// runs the body and a tile_product, and holds those rows' sums in its registers.
 ///
-///     using loop = block::main_loop<__half>;
+/// The loop takes the whole block, all of its shared memory, and named barriers 1 to 4. So the kernel declares no
+/// `__shared__` variables, and asks for loop_options::extra_bytes instead. It has the launch bounds `(threads, 1)`, and
+/// takes the plan first, as a `const __grid_constant__`.
 ///
-///     __global__ void __launch_bounds__(loop::threads, 1) gemm(const __grid_constant__ loop::plan plan, view c) {
-///       loop::run(plan, [&](loop::tile& tile) { tile.store(tile.multiply(), c); });
-///     }
+/// ```cpp
+/// using loop = heddle::block::main_loop<__half>;
 ///
-///     loop::launch(on, gemm, loop::plan(on, a, b), c);
+/// __global__ void __launch_bounds__(loop::threads, 1) gemm_kernel(const __grid_constant__ loop::plan plan, float* c) {
+///   loop::run(plan, [&](loop::tile& tile) {
+///     tile.store(tile.multiply(), heddle::view(c, plan.a.rows(), plan.b.rows()));
+///   });
+/// }
+///
+/// inline void gemm(heddle::gpu on, const __half* a, const __half* b, float* c, int m, int n, int k) {
+///   loop::launch(on, gemm_kernel, loop::plan(on, heddle::view(a, m, k), heddle::view(b, n, k)), c);
+/// }
+/// ```
+///
+/// @tparam T The operands' type: `__half`, `__nv_bfloat16`, float or double.
+/// @tparam Rows The height of a tile: 64 or 128.
+/// @tparam Columns Its width: 64, 128 or 256, and at most `max_product_columns<Arithmetic>`.
+/// @tparam Arithmetic How the operands are rounded, as for tile_product.
 template <class T, int Rows = 128, int Columns = max_product_columns<T>, class Arithmetic = T>
 class main_loop {
   static_assert(Rows == 64 || Rows == 128, "heddle::block::main_loop: Rows must be 64 or 128");
   static constexpr int consumers = Rows / 64;
 
  public:
-  using product = tile_product<T, Columns, Arithmetic>;
-  using sums = typename product::sums;
-  using a_tile = typename product::a_tile;
-  static constexpr int rows = Rows;
+  using product = tile_product<T, Columns, Arithmetic>;  ///< What each consumer runs for each step of the depth.
+  using sums = typename product::sums;                   ///< The accumulator that tile::multiply() returns.
+  using a_tile = typename product::a_tile;  ///< One step of a consumer's 64 rows of A, as the hooks see it.
+  static constexpr int rows = Rows;         ///< The height of a block's tile.
+  /// The size of a block: the consumers and the producer.
   static constexpr int threads = (consumers + 1) * detail::warpgroup_size;
 
  private:
@@ -48,10 +63,11 @@ class main_loop {
   };
 
  public:
-  /// The operands, and how the loop will go over them. It is made on the host, for one GPU.
+  /// The operands, and how the loop will go over them. It is made on the host, for one GPU, and can be launched many
+  /// times.
   struct plan : loop_plan {
-    /// Each operand is a tile_source, or a view of rank 2. It throws heddle::error if their depths or batches differ,
-    /// or if the extra bytes leave no room for the tiles.
+    /// Chooses the stages, the grid and the clusters. Each operand is a tile_source, or a view of rank 2. It throws
+    /// heddle::error if their depths or batches differ, or if the extra bytes leave no room for the tiles.
     __forceinline__ plan(const gpu& on, const tile_source<T>& a, const tile_source<T>& b,
                          const loop_options& options = {})
         : a(a), b(b) {
@@ -68,6 +84,8 @@ class main_loop {
       detail::raise_if_failed(call.outcome());
     }
 
+    /// @cond
+    // For the library's own launchers; not part of the interface.
     HEDDLE_OUTLINE plan(const detail::device_state& device, const tile_source<T>& first, const tile_source<T>& second,
                         const loop_options& options = {})
         : a(first), b(second) {
@@ -83,9 +101,14 @@ class main_loop {
           alignof(a_stage) + first_tile_byte + a_stages * sizeof(a_stage) + b_stages * sizeof(b_stage);
       return {blocks, threads, bytes, false, 1, schedule.cluster};
     }
+    /// @endcond
 
-    tile_source<T> a, b;
+    tile_source<T> a;  ///< The operand of [m, k].
+    tile_source<T> b;  ///< The operand of [n, k].
   };
+
+  /// @cond
+  // For the library's own launchers; not part of the interface.
 
   /// What a plan would choose, for a caller whose operands depend on that.
   static loop_plan outline(const detail::device_state& device, index_t rows, index_t columns, int steps,
@@ -113,11 +136,13 @@ class main_loop {
   static int most_extra_bytes(const detail::device_state& device) {
     return device.shared_bytes_per_block - int{sizeof(a_stage) + sizeof(b_stage) + sizeof(storage) + alignof(a_stage)};
   }
+  /// @endcond
 
-  /// Those bytes, aligned to 16. What the block writes to them before run() is visible to the body.
+  /// The shared memory that loop_options::extra_bytes asked for, aligned to 16 bytes. What the block writes there
+  /// before run() is visible to the body.
   static HEDDLE_DEVICE void* extra_storage() { return &shared_storage() + 1; }
 
-  /// Enqueues kernel(plan, arguments...) on the executor's stream, or throws heddle::error.
+  /// Enqueues `kernel(work, arguments...)` on the executor's stream, or throws heddle::error.
   template <class... Parameters, class... Arguments>
   static __forceinline__ void launch(const gpu& on, void (*kernel)(plan, Parameters...), const plan& work,
                                      const Arguments&... arguments) {
@@ -126,25 +151,29 @@ class main_loop {
     detail::raise_if_failed(call.outcome());
   }
 
-  /// A consumer warpgroup's 64 rows of one tile. Its threads call each member together.
+  /// A consumer warpgroup's 64 rows of one tile, which the body receives. The warpgroup's threads call each member
+  /// together. A *run* is a sequence of adjacent tiles with the same rows, which one warpgroup takes in order.
   class tile {
    public:
+    /// The row of the result at which these sums start. It always exists, but later ones may not.
     [[nodiscard]] HEDDLE_DEVICE index_t first_row() const { return first_row_; }
+    /// The column of the result at which these sums start.
     [[nodiscard]] HEDDLE_DEVICE index_t first_column() const { return index_t{column_tile_} * Columns; }
-    /// False if the tile before, in this warpgroup, is known to have had the same rows.
+    /// Whether this is the first tile of a run. If not, the warpgroup's previous tile had the same rows.
     [[nodiscard]] HEDDLE_DEVICE bool has_new_rows() const { return column_tile_ == job_.first_column_tile; }
-    /// Whether this is the last tile of a run, which began with has_new_rows().
+    /// Whether this is the last tile of a run.
     [[nodiscard]] HEDDLE_DEVICE bool ends_run() const { return column_tile_ + 1 == job_.end_column_tile; }
-    /// Which of its rows' `schedule.runs()` it belongs to.
+    /// Which of the `schedule.runs()` runs that cover these rows the tile belongs to.
     [[nodiscard]] HEDDLE_DEVICE int run() const { return job_.first_column_tile / plan_.schedule.run; }
-    /// Which of the plan's `schedule.splits` this is.
+    /// Which of the `schedule.splits` parts of the depth these sums cover. It is 0 without loop_options::may_split.
     [[nodiscard]] HEDDLE_DEVICE int split() const { return job_.split; }
 
     /// Which entry of the operands' batch it belongs to.
     [[nodiscard]] HEDDLE_DEVICE int entry() const { return job_.entry; }
 
-    /// With the option `scans`, comes before multiply(). If has_new_rows(), it calls visit(const a_tile&, step) for
-    /// each step of the depth, and returns true.
+    /// Shows the body its rows of A before they are multiplied. With loop_options::scans, the body must call this for
+    /// every tile, before multiply(). In the first tile of a run it calls `visit(const a_tile&, step)` for each step of
+    /// the depth, and returns true. In other tiles, or without that option, it only returns false.
     template <class Visit>
     HEDDLE_DEVICE bool scan(const Visit& visit) {
       if (!plan_.scans || !has_new_rows()) return false;
@@ -158,10 +187,13 @@ class main_loop {
       return true;
     }
 
-    /// The tile's sums. Those in columns past B's last row may be anything.
+    /// Returns the tile's sums, and calls two hooks on the way. Sums in columns past B's last row may be anything.
     ///
-    /// prepare(a_tile&, step) sees each piece of A once for each time that it is loaded, before it is multiplied. It
-    /// may rewrite it, and returns whether it did. meanwhile() runs while the last products do, which hides its loads.
+    /// `prepare(a_tile&, step)` sees a step of A each time that it has been loaded, before it is multiplied. If A stays
+    /// in shared memory, that is only in the first tile of a run. It may rewrite the step, and returns whether it did,
+    /// which must be the same in all of the warpgroup.
+    ///
+    /// `meanwhile()` runs while the last products do, which hides the latency of its loads.
     template <class Prepare, class Meanwhile>
     HEDDLE_DEVICE sums multiply(const Prepare& prepare, const Meanwhile& meanwhile) {
       const product_layout layout{plan_.a.is_transposed(), plan_.b.is_transposed(),
@@ -194,14 +226,15 @@ class main_loop {
       return result;
     }
 
+    /// Returns the tile's sums. Those in columns past B's last row may be anything.
     HEDDLE_DEVICE sums multiply() {
       return multiply([](a_tile& /*a*/, int /*step*/) { return false; }, [] {});
     }
 
-    /// The calling warp's staging, for stores that land elsewhere than at the tile's own place.
+    /// The calling warp's staging, with which global_rows and global_columns can read or write any other place.
     [[nodiscard]] HEDDLE_DEVICE store_staging& staging() const { return staging_; }
 
-    /// Writes sums to this tile's part of a view of [m, n].
+    /// Rounds sums to the view's type, and writes this tile's part of a view of [m, n], with any strides and alignment.
     template <class View>
     HEDDLE_DEVICE void store(const sums& values, const View& view) const {
       global_rows(view, first_row()).store(staging_, values, first_column());
@@ -287,8 +320,8 @@ class main_loop {
     typename b_ring::position b_at_;
   };
 
-  /// All the block's threads call, as the last thing that the kernel does. Each consumer warpgroup then calls
-  /// body(tile&) for each of its tiles. The body calls multiply() exactly once, and has no barrier beyond its
+  /// Runs the loop. All the block's threads call, as the last thing that the kernel does. Each consumer warpgroup then
+  /// calls `body(tile&)` for each of its tiles. The body calls `multiply` exactly once, and has no barrier beyond its
   /// warpgroup.
   template <class Body>
   static HEDDLE_DEVICE void run(const plan& work, const Body& body) {

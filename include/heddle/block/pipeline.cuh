@@ -6,29 +6,50 @@
 
 namespace heddle::block {
 
-/// A ring of shared tiles that a producer fills from a tile_source while consumers read those filled before.
+/// A ring of shared tiles that a producer fills from a tile_source, while consumers read those filled before.
 ///
 /// The producer is a warpgroup: 128 threads of a one-dimensional block, from a multiple of 128. It copies by TMA if the
-/// source allows that, else by a tile_copy. The consumers are any other warps. All the lanes of a warp call each member
-/// together. Each thread has its own pipeline object, and its own position in the ring.
+/// source allows that, and else by a tile_copy. The consumers are any other warps, and each of them waits for and
+/// releases every tile. All the lanes of a warp call each member together, unless it says otherwise.
 ///
-///     pipeline<tile> ring(shared.barriers, shared.tiles, stages, source);
-///     if (threadIdx.x == 0) ring.initialize(consumer_warps);
-///     __syncthreads();
-///     for (pipeline<tile>::position at; step < steps; ++step, at = ring.next(at)) {
-///       if (is_producer) {
-///         ring.fill(at, source, {row_tile, step});
-///       } else {
-///         use(ring.wait(at));
-///         ring.release(at);
-///       }
+/// Each thread has its own pipeline object, and its own position in the ring. The caller provides the shared memory:
+/// the tiles, and a `storage` for their mbarriers. The only barrier of the block is the caller's, after initialize().
+///
+/// ```cpp
+/// using tile = heddle::block::shared_tile<float, 64>;
+/// using ring = heddle::block::pipeline<tile>;
+///
+/// // Of 256 threads, the last 128 load the source's first 64 rows, and the first 64 add up one row each.
+/// __global__ void sum_rows(const __grid_constant__ heddle::block::tile_source<float> source, int steps, float* sums) {
+///   __shared__ tile tiles[3];
+///   __shared__ ring::storage barriers;
+///   const ring pipe(barriers, tiles, 3, source);
+///   if (threadIdx.x == 0) pipe.initialize(2);
+///   __syncthreads();
+///   ring::position at;
+///   if (threadIdx.x >= 128) {
+///     for (int step = 0; step < steps; ++step, at = pipe.next(at)) pipe.fill(at, source, {0, step});
+///     heddle::thread::wait_for_copies();
+///   } else if (threadIdx.x < 64) {
+///     float sum = 0;
+///     for (int step = 0; step < steps; ++step, at = pipe.next(at)) {
+///       const tile& full = pipe.wait(at);
+///       for (int k = 0; k < tile::depth; ++k) sum += full(threadIdx.x, k, source.is_transposed());
+///       pipe.release(at);
 ///     }
+///     sums[threadIdx.x] = sum;
+///   }
+/// }
+/// ```
+///
+/// @tparam Tile A shared_tile whose depth is 128 bytes of the source's elements, such as the `a_tile` or `b_tile` of a
+///   tile_product.
 template <class Tile>
 class pipeline {
  public:
-  static constexpr int max_stages = 16;
+  static constexpr int max_stages = 16;  ///< The most tiles that a ring can have.
 
-  /// The barriers. Like the tiles, they are in use until the last tile has been released.
+  /// The mbarriers, in shared memory. Like the tiles, they are in use until the last tile has been released.
   class storage {
     friend pipeline;
     detail::mbarrier full_[max_stages], empty_[max_stages];
@@ -41,8 +62,9 @@ class pipeline {
     int parity_ = 0;
   };
 
-  /// `tiles` are `stages` tiles in shared memory. With `is_shared`, the two blocks of a cluster fill their rings with
-  /// the same tiles, and where they can, each copies half for both.
+  /// Makes this thread's handle on a ring of `stages` tiles in shared memory. `is_shared` says that the two blocks of a
+  /// cluster fill their rings with the same tiles. Where they can, each then copies half of a tile and multicasts it to
+  /// both.
   template <class T>
   HEDDLE_DEVICE pipeline(storage& barriers, Tile* tiles, int stages, const tile_source<T>& source,
                          bool is_shared = false)
@@ -55,8 +77,8 @@ class pipeline {
     if (detail::lane_id() > int{multicasts_}) released_block_ = -1;
   }
 
-  /// One thread calls, with the number of consumer warps, a power of two. A barrier of the block must follow, or of the
-  /// cluster if multicasts().
+  /// Sets up the mbarriers. One thread calls, with the number of consumer warps, a power of two. A barrier of the block
+  /// must follow, or of the cluster if multicasts() holds.
   HEDDLE_DEVICE void initialize(int consumer_warps) const {
 #pragma unroll 1
     for (int stage = 0; stage < stages_; ++stage) {
@@ -66,10 +88,12 @@ class pipeline {
     detail::fence_async_proxy();
   }
 
-  /// If so, one thread can do the producer's work, with fill_by_tma.
+  /// Whether tiles come by TMA. If so, one thread can do all of the producer's work, with fill_by_tma().
   [[nodiscard]] HEDDLE_DEVICE bool uses_tma() const { return uses_tma_; }
+  /// Whether the two blocks of a cluster share their copies.
   [[nodiscard]] HEDDLE_DEVICE bool multicasts() const { return multicasts_; }
 
+  /// The position of the tile after the one at `at`.
   [[nodiscard]] HEDDLE_DEVICE position next(position at) const {
     if (++at.stage_ == stages_) {
       at.stage_ = 0;
@@ -97,15 +121,15 @@ class pipeline {
     copy::is_async(source) ? full.arrive_after_copies() : full.arrive();
   }
 
-  /// The same by one thread, if uses_tma().
+  /// Does what fill() does, from a single thread. uses_tma() must hold.
   template <class T>
   HEDDLE_DEVICE void fill_by_tma(position at, const tile_source<T>& source, const tile_index& which) const {
     barriers_.empty_[at.stage_].wait(at.parity_ ^ 1);
     start_tma(at, source, which);
   }
 
-  /// The producer says which tile it will fill a few calls from now; it may lie past the source's end. Copies through
-  /// registers wait for each load, so this asks L2 for their data.
+  /// The producer names a tile that it will fill a few calls from now, which may lie past the source's end. If copies
+  /// go through registers, and so wait for each load, this asks L2 for the data. Otherwise it does nothing.
   template <class T>
   HEDDLE_DEVICE void prefetch(const tile_source<T>& source, const tile_index& which) const {
     if (uses_tma_ || copy::is_async(source) || source.is_packed()) return;
@@ -116,15 +140,18 @@ class pipeline {
     }
   }
 
-  /// If multicasts(), a thread of the producer calls this last, with the position after its last tile. A block must
-  /// outlive the other's use of its barriers.
+  /// Waits until the consumers of both blocks have released every tile. If multicasts() holds, a thread of the producer
+  /// must call this last, with the position after its last tile, since a block must outlive the other's use of its
+  /// mbarriers.
   HEDDLE_DEVICE void drain(position at) const {
 #pragma unroll 1
     for (int i = 0; i < stages_ && multicasts_; ++i, at = next(at)) barriers_.empty_[at.stage_].wait(at.parity_ ^ 1);
   }
 
-  /// A consumer waits until the tile is full. It may do so again, until it releases the tile.
-  /// A consumer that will not hand it to a tile_product, or will publish() first, may say so and spare a fence.
+  /// A consumer waits until the tile is full, and gets it. It may do so again, until it releases the tile.
+  ///
+  /// Passing false for `is_for_product` spares a fence. That is right if the tile does not go to a tile_product, or if
+  /// tile_product::publish() comes first.
   [[nodiscard]] HEDDLE_DEVICE Tile& wait(position at, bool is_for_product = true) const {
     barriers_.full_[at.stage_].wait(at.parity_);
     if (HEDDLE_HAS_WGMMA && is_for_product && !uses_tma_) detail::fence_async_proxy();
@@ -132,7 +159,7 @@ class pipeline {
     return tiles_[at.stage_];
   }
 
-  /// A consumer warp is done with a tile that it has waited for, and its products on it have finished.
+  /// A consumer warp hands back a tile that it has waited for. Its products on that tile must have finished.
   HEDDLE_DEVICE void release(position at) const {
     __syncwarp();
     if (released_block_ < 0) return;

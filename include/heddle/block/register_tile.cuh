@@ -8,26 +8,48 @@
 
 namespace heddle::block {
 
-/// Shared memory through which one warp moves tiles between its registers and global memory. It is free between those
-/// calls, for any use by that warp that ends with __syncwarp().
+/// Shared memory through which one warp moves tiles between its registers and global memory. It serves global_rows and
+/// global_columns, and needs no initialising. Between their calls the warp may use it for anything, if that use ends
+/// with `__syncwarp()`.
 struct store_staging {
+  /// Eight lines of 128 bytes, padded against bank conflicts.
   alignas(packet_bytes) char bytes[8][128 + packet_bytes];
 };
 
-/// The same with more room, which spares global_columns half of its barriers.
+/// A store_staging of 2 KB, with which global_columns needs half as many barriers.
 struct large_staging : store_staging {
-  char more[16 * 128 - sizeof(store_staging)];
+  char more[16 * 128 - sizeof(store_staging)];  ///< The room beyond that of a store_staging.
 };
 
-/// 64 x Columns elements of type T in the registers of a warpgroup, spread as an accumulator's are. 16-bit elements
-/// take half a register each. A new one holds zeros.
+/// A tile of 64 x Columns elements in the registers of a warpgroup, kept in their own type. A 16-bit element takes half
+/// a register, so a wide tile can stay on chip while a few columns at a time are worked on in float. A new one holds
+/// zeros.
 ///
-///     const register_tile<__half, 128> x = global_rows(view, first_row).fetch<128>(0).get(staging[warp]);
-///     const accumulator<float, 32> some = x.part<32>(64);
+/// The elements are spread over the 128 threads as those of an accumulator are, and each thread converts its own. It
+/// uses no shared memory, and no member has a barrier. global_rows and global_columns load one.
+///
+/// ```cpp
+/// #include <heddle/block/global_rows.cuh>
+///
+/// // 128 threads convert x, which is [64, 128], to float.
+/// __global__ void widen(const __half* x, float* y) {
+///   __shared__ heddle::block::store_staging stagings[4];
+///   auto& staging = stagings[threadIdx.x / 32];
+///   const heddle::block::global_rows from(heddle::view(x, 64, 128), 0);
+///   const heddle::block::global_rows to(heddle::view(y, 64, 128), 0);
+///   const heddle::block::register_tile<__half, 128> tile = from.fetch<128>(0).get(staging);
+/// #pragma unroll
+///   for (int first = 0; first < 128; first += 32) to.store(staging, tile.part<32>(first), first);
+/// }
+/// ```
+///
+/// @tparam T `__half`, `__nv_bfloat16`, float or double.
+/// @tparam Columns A multiple of 8.
 template <class T, int Columns>
 class register_tile {
  public:
-  /// Width columns, as sums. `first` is a multiple of 8, and a constant once loops are unrolled.
+  /// Width columns from `first` on, as an accumulator. `first` is a multiple of 8, and a constant once loops are
+  /// unrolled.
   template <int Width = Columns>
   [[nodiscard]] HEDDLE_DEVICE accumulator<accumulator_t<T>, Width> part(int first = 0) const {
     accumulator<accumulator_t<T>, Width> result;
@@ -37,7 +59,7 @@ class register_tile {
     return result;
   }
 
-  /// The reverse, which rounds.
+  /// Rounds an accumulator to T, and overwrites Width columns from `first` on, which is restricted as for part().
   template <int Width>
   HEDDLE_DEVICE void set(int first, const accumulator<accumulator_t<T>, Width>& values) {
     const auto& given = detail::fragments::own(values);
@@ -49,7 +71,7 @@ class register_tile {
   }
 
  private:
-  friend detail::fragments;
+  friend struct detail::fragments;
 
   thread::packet<T, 2> own_[Columns / 4];
 };

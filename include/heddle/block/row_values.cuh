@@ -23,19 +23,39 @@ struct fragments {
 
 namespace heddle::block {
 
-/// A value for each of an accumulator's 64 rows. Four adjacent lanes hold a row's entries, and each has its own copy of
-/// the row's value. So a warp piece with `Lanes` of 4 can combine them, in map().
+/// A value for each of the 64 rows of an accumulator, in the registers of the threads that hold the row.
+///
+/// Each thread of the warpgroup has two rows. Four adjacent lanes share a row's entries, and each of them has its own
+/// copy of the row's value. So a warp piece with `Lanes` of 4 can combine the copies, inside map(). It uses no shared
+/// memory, and no member has a barrier.
+///
+/// ```cpp
+/// #include <heddle/block/global_rows.cuh>
+///
+/// // 128 threads divide each row of x, which is [64, 64], by that row's total.
+/// __global__ void divide_rows(float* x, const float* totals) {
+///   __shared__ heddle::block::store_staging staging[4];
+///   const heddle::block::global_rows rows(heddle::view(x, 64, 64), 0);
+///   const heddle::block::row_values<float> scales([&](int row) { return 1 / totals[row]; });
+///   auto values = rows.fetch<64>(0).get(staging[threadIdx.x / 32]).part();
+///   values.zip([](float& value, float scale) { value *= scale; }, scales);
+///   rows.store(staging[threadIdx.x / 32], values, 0);
+/// }
+/// ```
+///
+/// @tparam T The type of a value, such as a number or a reducer's state.
 template <class T>
 class row_values {
  public:
+  /// Value-initialises every row, which gives zeros for numbers.
   row_values() = default;
 
-  /// The value of a row is of(row).
+  /// Gives each row the value `of(row)`. Each of the row's four lanes calls `of`.
   template <class Function>
   HEDDLE_DEVICE explicit row_values(const Function& of)
       : own_{of(detail::fragments::row(0)), of(detail::fragments::row(1))} {}
 
-  /// The values function(row, value).
+  /// Returns row_values that hold `function(row, value)`.
   template <class Function>
   [[nodiscard]] HEDDLE_DEVICE auto map(const Function& function) const {
     row_values<decltype(function(0, own_[0]))> result;
@@ -44,7 +64,7 @@ class row_values {
     return result;
   }
 
-  /// The values function(value, other's value).
+  /// Returns row_values that hold `function(value, other_value)`.
   template <class Function, class Other>
   [[nodiscard]] HEDDLE_DEVICE auto map(const Function& function, const row_values<Other>& other) const {
     row_values<decltype(function(own_[0], other.own_[0]))> result;
@@ -53,10 +73,11 @@ class row_values {
     return result;
   }
 
-  /// The value of one of this thread's rows. Each row is that one in some lane, so lanes can share out work on rows.
+  /// The value of one of this thread's two rows: the first in even lanes, and the second in odd ones. With
+  /// from_one_row(), a thread does costly work on one row in place of two.
   [[nodiscard]] HEDDLE_DEVICE T of_one_row() const { return detail::thread_id() % 2 == 0 ? own_[0] : own_[1]; }
 
-  /// The reverse, which all the lanes of a warp call.
+  /// The reverse of of_one_row(): each lane gives the value of one row, and gets both. All the lanes of a warp call it.
   static HEDDLE_DEVICE row_values from_one_row(const T& value) {
     row_values result;
     result.own_[0] = warp::permute<2>(value, 0);
@@ -64,7 +85,7 @@ class row_values {
     return result;
   }
 
-  /// Calls visit(row, value) once for each row, in one of the threads that hold it.
+  /// Calls `visit(row, value)` once for each row, in one of the threads that hold it.
   template <class Visit>
   HEDDLE_DEVICE void for_each(const Visit& visit) const {
     const int lane = detail::thread_id() % 4;
@@ -74,7 +95,7 @@ class row_values {
  private:
   template <class Other>
   friend class row_values;
-  friend detail::fragments;
+  friend struct detail::fragments;
 
   T own_[2] = {};
 };

@@ -11,24 +11,36 @@ namespace heddle::block {
 template <class Tile>
 class pipeline;
 
-/// Threads copy one tile of a tile_source: by `cp.async` if the source is aligned to 4 bytes, else through registers.
-/// They also split floats into a Tile's 16-bit parts. Panels that lie wholly past the last row are not written. It
-/// has no barrier and no storage.
+/// Copies one tile of a tile_source with ordinary threads, without TMA. If the source holds floats and the Tile 16-bit
+/// elements, it rounds them or splits them into the Tile's parts.
 ///
-///     tile_copy<tile>::by_block(shared.b, source, {row_tile, step});
-///     __syncthreads();
+/// What lies beyond the source's edges becomes zeros, except that panels wholly past the last row are not written. It
+/// has no storage and no barrier: the caller puts one between the copy and the tile's use.
+///
+/// ```cpp
+/// using tile = heddle::block::shared_tile<__half, 64>;
+///
+/// // Block (x, y) writes step x of row tile y to global memory, in the order that tile_source::of_tiles expects.
+/// __global__ void pack(const __grid_constant__ heddle::block::tile_source<__half> source, tile* tiles) {
+///   const heddle::block::tile_index which{static_cast<int>(blockIdx.y), static_cast<int>(blockIdx.x)};
+///   heddle::block::tile_copy<tile>::by_block(tiles[blockIdx.y * gridDim.x + blockIdx.x], source, which);
+/// }
+/// ```
+///
+/// @tparam Tile A shared_tile, such as the `a_tile` or `b_tile` of a tile_product.
 template <class Tile>
 class tile_copy {
  public:
-  /// A whole block copies a tile, to shared memory or anywhere else: to global memory for tile_source::of_tiles, say.
-  /// It also rounds floats to a tile of 16-bit elements that has twice their depth.
+  /// All threads of a one-dimensional block copy a tile, to shared or to global memory. A thread's part is written when
+  /// this returns. It also rounds floats to a tile that is 64 elements of 16 bits deep. The source must not come from
+  /// tile_source::of_tiles().
   template <class T>
   static HEDDLE_DEVICE void by_block(Tile& to, const tile_source<T>& source, const tile_index& which) {
     copy_packets(to, source, which, false, detail::thread_id(), static_cast<int>(blockDim.x));
   }
 
-  /// A warpgroup starts to copy a tile to shared memory. If is_async(source), a thread's part has landed after its
-  /// thread::wait_for_copies(), and otherwise when this returns.
+  /// A warpgroup starts to copy a tile to shared memory. If is_async() holds, a thread's part has landed after its
+  /// `thread::wait_for_copies()`, and otherwise when this returns.
   template <class T>
   static HEDDLE_DEVICE void start(Tile& tile, const tile_source<T>& source, const tile_index& which) {
     static_assert(
@@ -55,6 +67,8 @@ class tile_copy {
     }
   }
 
+  /// Whether start() copies by `cp.async`, and not through registers. That needs sm_80, and a source that comes from
+  /// tile_source::of_tiles(), or needs no conversion and is aligned to 4 bytes.
   template <class T>
   static HEDDLE_DEVICE bool is_async(const tile_source<T>& source) {
     return detail::has_async_copies && (source.is_packed() || (is_copy_of<T> && source.copy_bytes_ >= 4));

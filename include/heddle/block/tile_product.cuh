@@ -9,31 +9,55 @@
 
 namespace heddle::block {
 
-/// How the tiles of a product lie, and how much of it is wanted.
+/// How the tiles of a product lie in shared memory, and how much of the result is wanted.
 struct product_layout {
-  bool a_is_transposed = false;
-  bool b_is_transposed = false;
-  int columns = 256;  ///< sums from this column on may be left in any state
+  bool a_is_transposed = false;  ///< Whether the tile of A is transposed, as tile_source::is_transposed() tells.
+  bool b_is_transposed = false;  ///< The same for the tile of B.
+  int columns = 256;             ///< Sums from this column on may be skipped, and left in any state.
 };
 
 /// The most columns that a tile_product in this arithmetic has registers for.
 template <class Arithmetic>
 inline constexpr int max_product_columns = detail::is_one_of<Arithmetic, float, double> ? 128 : 256;
 
-/// sums[64, Columns] += a[64, depth] * b[Columns, depth]^T on the tensor cores, where the depth is 128 bytes of T.
-/// It uses `wgmma` on sm_90a and `mma.sync` elsewhere. Before sm_80, only half has tensor cores.
+/// Adds the product of two tiles to an accumulator, on the tensor cores. It computes `sums[64, Columns] += a[64, depth]
+/// * b[Columns, depth]^T`, where the depth is 128 bytes of T. It uses `wgmma` on sm_90a and `mma.sync` elsewhere.
+/// Before sm_80, only half has tensor cores, and other types use plain arithmetic.
 ///
-/// Arithmetic is T, whose accuracy it keeps; for float it may also be precision::tf32_t, __half or __nv_bfloat16.
-/// A float is split into three bf16 parts, whose sum it is exactly, and the six largest of their products are added.
-/// For tf32 there are two parts and three products. An infinity that is split gives NaN. b is split as a pipeline fills
-/// its tile, and a in registers.
+/// To keep float's accuracy, each float is split into three bf16 parts, whose sum it is exactly, and the six largest
+/// products of parts are added. For precision::tf32_t there are two parts and three products. An infinity that is split
+/// gives NaN. `b` is split as a pipeline or a tile_copy fills its tile, and `a` is split in registers.
 ///
-/// A warpgroup calls each member together: 128 threads of a one-dimensional block, from a multiple of 128. Tiles that
-/// threads have written need publish() and then a barrier; those of a pipeline do not. No member has a barrier.
+/// A warpgroup calls each member together: 128 threads of a one-dimensional block, from a multiple of 128. It holds the
+/// sums in its registers. `b` lies in shared memory, where several warpgroups may use it, and `a` lies there or in
+/// registers. No member has a barrier. Tiles that threads have written need publish() and then a barrier; those of a
+/// pipeline need neither.
 ///
-///     product::sums sums;
-///     product::start(sums, a, b);
-///     product::finish(sums);
+/// ```cpp
+/// #include <heddle/block/tile_copy.cuh>
+///
+/// using product = heddle::block::tile_product<__half, 64>;
+/// using source = heddle::block::tile_source<__half>;
+///
+/// // 128 threads compute c = a * b^T, where each is [64, 64].
+/// __global__ void multiply(const __grid_constant__ source a, const __grid_constant__ source b, float* c) {
+///   __shared__ product::a_tile a_tile;
+///   __shared__ product::b_tile b_tile;
+///   heddle::block::tile_copy<product::a_tile>::by_block(a_tile, a, {0, 0});
+///   heddle::block::tile_copy<product::b_tile>::by_block(b_tile, b, {0, 0});
+///   product::publish();
+///   __syncthreads();
+///   product::sums sums;
+///   product::start(sums, a_tile, b_tile, {a.is_transposed(), b.is_transposed()});
+///   product::finish(sums);
+///   sums.for_each([&](int row, int column, float value) { c[row * 64 + column] = value; });
+/// }
+/// ```
+///
+/// @tparam T The operands' type: `__half`, `__nv_bfloat16`, float or double.
+/// @tparam Columns 64, 128 or 256, and at most `max_product_columns<Arithmetic>`.
+/// @tparam Arithmetic T, which keeps its accuracy. For float it may also be precision::tf32_t, or `__half` or
+///   `__nv_bfloat16` to round the operands to that type.
 template <class T, int Columns = max_product_columns<T>, class Arithmetic = T>
 class tile_product {
   static_assert(detail::is_real<T> && (std::is_same_v<Arithmetic, T> ||
@@ -51,17 +75,18 @@ class tile_product {
   using fragment = typename detail::tensor_mma<part>::a_fragment;
 
  public:
-  using real = accumulator_t<T>;
-  static constexpr int depth = 128 / sizeof(T);
-  using a_tile = shared_tile<T, 64>;
-  using b_tile = shared_tile<part, Columns, depth, parts>;
-  using sums = accumulator<real, Columns>;
+  using real = accumulator_t<T>;                            ///< The type of a sum: double for double, and else float.
+  static constexpr int depth = 128 / sizeof(T);             ///< How many terms one product adds to each sum.
+  using a_tile = shared_tile<T, 64>;                        ///< One warpgroup's rows of A.
+  using b_tile = shared_tile<part, Columns, depth, parts>;  ///< The rows of B, already rounded or split.
+  using sums = accumulator<real, Columns>;                  ///< The result, in the warpgroup's registers.
 
-  /// An `a` in registers, which can serve several products. A new one holds zeros.
+  /// An operand `a` of 64 x depth in the warpgroup's registers, which can serve several products. A new one holds
+  /// zeros.
   class a_registers {
    public:
-    /// Rounds an accumulator to the arithmetic, as the columns from `first` on. That and its width are multiples of 16,
-    /// and constants once loops are unrolled.
+    /// Rounds an accumulator to the arithmetic, and makes it the columns from `first` on. `first` and Width are
+    /// multiples of 16, and `first` is a constant once loops are unrolled.
     template <int Width>
     HEDDLE_DEVICE void set(int first, const accumulator<real, Width>& values) {
 #pragma unroll
@@ -81,10 +106,11 @@ class tile_product {
     std::conditional_t<uses_wgmma, fragment[parts], slice> slices_[depth / 16] = {};
   };
 
-  /// Whether a product of two tiles still runs when start() returns.
+  /// Whether a product of two shared tiles still runs when start() returns. This depends on the architecture being
+  /// compiled, so use it only in device code.
   static constexpr bool is_asynchronous = uses_wgmma && detail::is_16_bit<T>;
 
-  /// Ends this thread's writes to a tile.
+  /// Makes this thread's writes to a shared tile visible to the tensor cores. A barrier must follow.
   static HEDDLE_DEVICE void publish() {
     if constexpr (uses_wgmma) detail::fence_async_proxy();
   }
@@ -110,7 +136,8 @@ class tile_product {
     }
   }
 
-  /// The same with `a` in registers, such as another product's sums. It must stay as it is, too.
+  /// Starts a product whose `a` is in registers, such as another product's sums. `a` too must stay as it is until the
+  /// product has finished.
   static HEDDLE_DEVICE void start(sums& to, const a_registers& a, const b_tile& b, const product_layout& layout = {}) {
     if constexpr (!uses_wgmma) {
 #pragma unroll
@@ -127,7 +154,8 @@ class tile_product {
     }
   }
 
-  /// The same for the first `steps` of several, which are at least one, and as many tiles. Each counts as a product.
+  /// Starts the products of `a[i]` and `b[i]` for each i below `steps`, which is from 1 to Steps. Each counts as one
+  /// product for finish_earlier().
   template <int Steps>
   static HEDDLE_DEVICE void start(sums& to, const a_registers (&a)[Steps], const b_tile* b, int steps,
                                   bool b_is_transposed) {

@@ -4,17 +4,31 @@
 
 namespace heddle::block {
 
-/// Deals the tiles of a product to a persistent grid. A job is one tile of rows, a run of tiles of columns, and one
-/// split of the depth, in one entry of a batch. The blocks of a cluster take jobs that differ only in their rows. Jobs
-/// that run at the same time form a square, so that they share their operands in L2. It is made on the host, and any
-/// thread may ask it.
+/// Deals the tiles of a matrix product to the blocks of a persistent grid.
 ///
-///     for (unsigned i = schedule.first_job(); i < schedule.jobs(); i = schedule.next_job(i)) work(schedule[i]);
+/// A block takes one *job* at a time: one tile of rows, a run of adjacent tiles of columns, and one split of the depth,
+/// in one entry of a batch. The blocks of a cluster take jobs that differ only in their rows. Jobs that run at the same
+/// time cover a compact patch of the result, so that they share their operands in L2.
+///
+/// It is made on the host and passed to a kernel with a one-dimensional grid. Any thread may call its members, and all
+/// of a block get the same jobs. It has no storage and no barriers.
+///
+/// ```cpp
+/// // Launch with schedule.blocks(resident) blocks. Each tile records which block took it.
+/// __global__ void record_owners(heddle::block::tile_schedule schedule, unsigned* owners) {
+///   for (unsigned i = schedule.first_job(); i < schedule.jobs(); i = schedule.next_job(i)) {
+///     const auto job = schedule[i];
+///     if (threadIdx.x > 0 || job.row_tile >= schedule.row_tiles || job.split > 0 || job.entry > 0) continue;
+///     for (int column = job.first_column_tile; column < job.end_column_tile; ++column)
+///       owners[job.row_tile * schedule.column_tiles + column] = blockIdx.x;
+///   }
+/// }
+/// ```
 struct tile_schedule {
+  /// A schedule with no jobs.
   tile_schedule() = default;
 
-  /// `run` is the tiles of columns in a job. `splits` jobs share the steps of a tile (split-K), and are at most as many
-  /// as those, unless 1. A cluster has 1 or 2 blocks.
+  /// Sets the members of the same names, which are then only for reading. There must be fewer than 2^31 jobs.
   tile_schedule(int row_tiles, int column_tiles, int steps, int run = 1, int splits = 1, int cluster = 1, int batch = 1)
       : row_tiles(row_tiles),
         column_tiles(column_tiles),
@@ -27,32 +41,42 @@ struct tile_schedule {
         column_groups_(detail::ceil_div(column_tiles, run)),
         jobs_(row_groups_ * column_groups_ * splits * batch) {}
 
-  /// For reading.
-  int row_tiles = 0, column_tiles = 0, steps = 0, run = 1, splits = 1, cluster = 1, batch = 1;
+  int row_tiles = 0;     ///< How many tiles cover the rows of the result.
+  int column_tiles = 0;  ///< How many cover its columns.
+  int steps = 0;         ///< How many cover the depth.
+  int run = 1;           ///< The most tiles of columns in one job.
+  int splits = 1;        ///< How many jobs share the steps of a tile (split-K): 1, or at most `steps`.
+  int cluster = 1;       ///< The blocks in a cluster: 1 or 2.
+  int batch = 1;         ///< How many independent products there are.
 
-  /// Ranges end before their `end`. In a cluster, the last block's row_tile may lie past the end.
+  /// What one block does in one turn.
   struct job {
-    int row_tile;
-    int first_column_tile, end_column_tile;
-    int split, first_step, end_step;
-    int entry;
+    int row_tile;           ///< Its tile of rows. In the second block of a cluster, this may lie past the last.
+    int first_column_tile;  ///< Where its run of tiles starts.
+    int end_column_tile;    ///< One past the last tile of its run.
+    int split;              ///< Which of the `splits` parts of the depth it covers.
+    int first_step;         ///< Where that part starts.
+    int end_step;           ///< One past the last step of that part.
+    int entry;              ///< Which product of the batch it belongs to.
   };
 
   /// How many runs cover a row of tiles.
   [[nodiscard]] HEDDLE_HOST_DEVICE int runs() const { return static_cast<int>(column_groups_); }
 
-  /// Counted by clusters.
+  /// How many jobs there are. Those that the blocks of a cluster take together count as one.
   [[nodiscard]] HEDDLE_HOST_DEVICE unsigned jobs() const { return jobs_; }
 
-  /// The grid for a GPU that runs that many blocks at once.
+  /// How many blocks to launch on a GPU that runs `resident` of them at once.
   [[nodiscard]] int blocks(int resident) const {
     return static_cast<int>(detail::smaller<unsigned>(jobs(), resident / cluster)) * cluster;
   }
 
+  /// The index of this block's first job.
   [[nodiscard]] HEDDLE_DEVICE unsigned first_job() const { return blockIdx.x >> (cluster - 1); }
+  /// The index of this block's job after `index`. The block is done when that is jobs() or more.
   [[nodiscard]] HEDDLE_DEVICE unsigned next_job(unsigned index) const { return index + (gridDim.x >> (cluster - 1)); }
 
-  /// This block's part of a job.
+  /// This block's part of the job with that index.
   HEDDLE_DEVICE job operator[](unsigned index) const {
     job own{0, 0, column_tiles, 0, 0, steps, 0};
     if (batch > 1) {

@@ -9,23 +9,37 @@
 
 namespace heddle::block {
 
-/// Which tile of a tile_source: its rows from Tile::rows * row_tile on, at that step of the depth, in that entry of the
-/// batch.
+/// Names one tile of a tile_source.
 struct tile_index {
-  int row_tile, step;
-  int entry = 0;
+  int row_tile;   ///< The tile starts at row `Tile::rows * row_tile`.
+  int step;       ///< Its place along the depth, counted in tiles.
+  int entry = 0;  ///< Which matrix of a batch it lies in.
 };
 
 /// How two matrices of one shape make one operand.
 enum class interleave : std::uint8_t {
-  none,
-  rows,   ///< 64 rows of the first, 64 of the second, and so on: two products side by side
-  depth,  ///< a step of the first, a step of the second, and so on: the sum of two products
+  none,   ///< There is only one matrix.
+  rows,   ///< 64 rows of the first, 64 of the second, and so on: two products side by side.
+  depth,  ///< A step of the first, a step of the second, and so on: the sum of two products.
 };
 
-/// A matrix of [rows, depth] in global memory, from which a pipeline fills shared tiles. It may have any strides and
-/// alignment, and counts as padded with zeros. It is made on the host, and a kernel takes it as (part of) a
-/// `const __grid_constant__` parameter.
+/// Describes an operand of [rows, depth] in global memory, from which shared tiles are filled. The matrix may have any
+/// strides and alignment, and reads as zeros beyond its edges. A main_loop, a pipeline and a tile_copy all take one.
+///
+/// It is made on the host, and does not own the data. A kernel takes it as a `const __grid_constant__` parameter, or as
+/// part of one, since TMA reads its descriptors from there. It has no storage and no barriers.
+///
+/// ```cpp
+/// // Two weight matrices as one operand B, so that each tile of A * B^T holds columns of both products.
+/// inline heddle::block::tile_source<__half> pair_up(heddle::gpu on, const __half* w, const __half* v, int n, int k) {
+///   heddle::block::tile_source<__half> both(heddle::view(w, n, k), heddle::view(v, n, k),
+///                                           heddle::block::interleave::rows);
+///   both.enable_tma(on);
+///   return both;
+/// }
+/// ```
+///
+/// @tparam T `__half`, `__nv_bfloat16`, float or double.
 template <class T>
 class tile_source {
   static_assert(detail::is_real<T>, "heddle::block::tile_source: T must be __half, __nv_bfloat16, float or double");
@@ -33,17 +47,18 @@ class tile_source {
   static constexpr int line_length = 128 / sizeof(T);
 
  public:
-  /// From a view of rank 2.
+  /// Describes a view of rank 2.
   template <class View>
   tile_source(const View& view) : tile_source(view, view, interleave::none) {}
 
-  /// From two views of the same extents.
+  /// Describes two views that alternate as `order` says. It throws heddle::error if their extents differ.
   template <class First, class Second>
   tile_source(const First& first, const Second& second, interleave order) : order_(order) {
     adopt(as_lines(first), as_lines(second));
   }
 
-  /// A batch of `count` such matrices, each `stride` elements after the one before. It cannot be packed.
+  /// Returns a batch of `count` such matrices, each `stride` elements after the one before. A batch cannot be combined
+  /// with of_tiles(). Call enable_tma() after this, not before.
   [[nodiscard]] tile_source batched(index_t count, index_t stride) const {
     tile_source result = *this;
     result.batch_ = count;
@@ -53,14 +68,16 @@ class tile_source {
     return result;
   }
 
-  /// Lets pipelines use TMA, if this executor's GPU has it and the rows, or the columns, are contiguous and start on 16
-  /// bytes. A main_loop's plan does this itself.
+  /// Lets pipelines load by TMA, where that is possible: on Hopper, if the rows or the columns are contiguous and start
+  /// on 16 bytes. Otherwise it does nothing. A main_loop's plan calls this itself.
   __forceinline__ void enable_tma(const gpu& on) {
     detail::gpu_context call(on, "tile_source");
     if (call.admit({}, {})) enable_tma(call.device());
     detail::raise_if_failed(call.outcome());
   }
 
+  /// @cond
+  // For the library's own launchers; not part of the interface.
   HEDDLE_OUTLINE void enable_tma(const detail::device_state& device) {
     has_maps_ = device.generation == 9 && (tiles_ != nullptr || is_aligned());
     for (int i = 0; i < (order_ == interleave::none ? 1 : 2) && has_maps_ && tiles_ == nullptr; ++i) {
@@ -71,10 +88,13 @@ class tile_source {
                                          batch_stride_ * index_t{sizeof(T)}, is_transposed_ ? line_length : 64);
     }
   }
+  /// @endcond
 
-  /// The matrix of another source, from copies of its tiles in global memory, which tile_copy has made. They lie
-  /// in the order of their rows, and then of their steps. A pipeline of that Tile takes each in one plain copy, however
-  /// awkward the original was to read or to convert.
+  /// Describes the same matrix as `original`, but read from ready-made tiles in global memory. A pipeline of that Tile
+  /// then takes each in one plain copy, however awkward the original was to read or to convert.
+  ///
+  /// Write the tiles first with tile_copy::by_block(). The one for `{row_tile, step}` goes to `tiles[row_tile * steps +
+  /// step]`, where `steps` is the result's steps().
   template <class Other, class Tile>
   static tile_source of_tiles(const tile_source<Other>& original, const Tile* tiles) {
     const index_t rows = original.is_transposed_ ? original.lines_[0].columns : original.lines_[0].rows.size;
@@ -87,14 +107,15 @@ class tile_source {
     return result;
   }
 
-  /// The same matrix, for tiles that are never transposed. That is slow if this source's are.
+  /// Returns the same matrix, for a kernel that cannot take transposed tiles. If is_transposed() held, its loads are
+  /// then slow. It is not for a source from of_tiles().
   [[nodiscard]] tile_source untransposed() const {
     tile_source result = *this;
     if (is_transposed_) result.lay_out(lines_[0].transposed(), lines_[1].transposed(), false);
     return result;
   }
 
-  /// Its rows. Those of two matrices side by side are padded to whole panels.
+  /// How many rows it has. With interleave::rows, each of the two matrices is padded to a multiple of 64.
   [[nodiscard]] HEDDLE_HOST_DEVICE index_t rows() const { return rows_; }
   /// The entries of its batch; 1 if it is not batched.
   [[nodiscard]] HEDDLE_HOST_DEVICE index_t batch() const { return batch_; }
@@ -102,10 +123,11 @@ class tile_source {
   [[nodiscard]] HEDDLE_HOST_DEVICE index_t depth() const {
     return is_transposed_ ? lines_[0].rows.size : lines_[0].columns;
   }
-  /// How many tiles of 128 bytes of T cover the depth.
+  /// How many tiles, each 128 bytes of T deep, cover the depth. With interleave::depth, that counts both matrices.
   [[nodiscard]] int steps() const {
     return static_cast<int>(detail::ceil_div<index_t>(depth(), line_length)) * (order_ == interleave::depth ? 2 : 1);
   }
+  /// How its two matrices alternate, if it has two.
   [[nodiscard]] HEDDLE_HOST_DEVICE interleave order() const { return order_; }
   /// Whether its tiles are transposed, which they are if the columns are contiguous and the rows are not.
   [[nodiscard]] HEDDLE_HOST_DEVICE bool is_transposed() const { return is_transposed_; }

@@ -9,13 +9,38 @@
 
 namespace heddle::block {
 
-/// sums += x * w^T for 64 rows, 64 outputs and Depth inputs, on Hopper's asynchronous tensor cores. T is half or bf16.
-/// It only runs where HEDDLE_HAS_WGMMA is 1.
+/// Computes `sums += x * w^T` for 64 rows and 64 outputs, on Hopper's asynchronous tensor cores. It only runs where
+/// `HEDDLE_HAS_WGMMA` is 1, which is in code built for sm_90a. tile_product is the general piece, for every GPU.
 ///
 /// A warpgroup calls each member together: 128 threads of a one-dimensional block, from a multiple of 128. x and the
-/// sums lie in its registers and w in shared memory, where any number of warpgroups may use it. Four adjacent lanes
-/// share two adjacent rows, and each holds their inputs and outputs in runs of Run, so that rows can move straight
-/// between global memory and registers. No member has a barrier.
+/// sums lie in its registers. w lies in a `storage` in shared memory, where any number of warpgroups may use it. Four
+/// adjacent lanes share two adjacent rows, and each holds their inputs and outputs in runs of Run, so that rows can
+/// move straight between global memory and registers. No member has a barrier.
+///
+/// ```cpp
+/// using matmul = heddle::block::warpgroup_matmul<__half, 64>;
+///
+/// // 128 threads compute y = x * w^T, where each is [64, 64].
+/// __global__ void linear(const float* x, const __half* w, float* y) {
+///   __shared__ matmul::storage weights;
+///   matmul::load_weights(weights, heddle::view(w, 64, 64));
+///   __syncthreads();
+///   const auto at = [](int r, int i) { return matmul::row(r) * 64 + matmul::column(i); };
+///   matmul::input input;
+///   for (int r = 0; r < 2; ++r)
+///     for (int i = 0; i < matmul::own_inputs; i += 2) input.set(r, i, x[at(r, i)], x[at(r, i + 1)]);
+///   matmul::sums sums;
+///   matmul::prepare(sums);
+///   matmul::start(sums, input, weights);
+///   matmul::finish(sums);
+///   for (int r = 0; r < 2; ++r)
+///     for (int c = 0; c < matmul::own_columns; ++c) y[at(r, c)] = sums(r, c);
+/// }
+/// ```
+///
+/// @tparam T `__half` or `__nv_bfloat16`, to which both operands are rounded.
+/// @tparam Depth The inputs of a row, a multiple of 64.
+/// @tparam Run How many adjacent inputs or outputs a lane holds together: 4 or 8.
 template <class T, int Depth, int Run = 8>
 class warpgroup_matmul {
   static_assert(detail::is_16_bit<T>, "heddle::block::warpgroup_matmul: T must be __half or __nv_bfloat16");
@@ -23,16 +48,18 @@ class warpgroup_matmul {
                 "heddle::block::warpgroup_matmul: Depth must be a multiple of 64, and Run 4 or 8");
 
  public:
-  static constexpr int threads = detail::warpgroup_size;
-  static constexpr int rows = 64;
-  static constexpr int columns = 64;
-  static constexpr int own_inputs = Depth / 4;
-  static constexpr int own_columns = columns / 4;
+  static constexpr int threads = detail::warpgroup_size;  ///< How many threads share one product.
+  static constexpr int rows = 64;                         ///< The height of x and of the sums.
+  static constexpr int columns = 64;                      ///< The outputs of a row.
+  static constexpr int own_inputs = Depth / 4;            ///< How many inputs a thread holds of each of its two rows.
+  static constexpr int own_columns = columns / 4;         ///< How many outputs it holds of each.
 
-  /// A thread holds rows row(0) and row(1), and of each the inputs, or the outputs, column(0), column(1) and so on.
+  /// The row that is this thread's r-th, for r of 0 or 1.
   static HEDDLE_DEVICE int row(int r) { return detail::thread_id() % threads / 4 * 2 + r; }
+  /// The input, or the output, that is this thread's i-th in each of its rows.
   static HEDDLE_DEVICE int column(int i) { return column_of(detail::thread_id() % 4, i); }
 
+  /// A thread's share of x, in registers. All of it must be set before a product.
   class input {
    public:
     /// Sets inputs column(i) and column(i + 1) of row(r), for an even i. Inputs past the last must be 0.
@@ -47,6 +74,7 @@ class warpgroup_matmul {
     unsigned words_[Depth / 16][4];
   };
 
+  /// A thread's share of the result, in registers. A new one holds zeros.
   class sums {
    public:
     /// Entry (row(r), column(c)). Not to be touched between start() and finish().
@@ -57,12 +85,12 @@ class warpgroup_matmul {
     float values_[2 * own_columns] = {};
   };
 
-  /// The weights, in shared memory.
+  /// The weights, in shared memory. They are in use until the last product on them has finished.
   class storage {
     friend warpgroup_matmul;
     alignas(detail::swizzle_alignment) T w_[Depth / 64][columns][64];
   };
-  using weight_panel = storage;
+  using weight_panel = storage;  ///< Another name for `storage`.
 
   /// Copies the leading 64 x Depth of a global view of [out, in], rounded to T and padded with zeros. A barrier must
   /// follow before the panel is used. It traps if the panel is not aligned as its type says.

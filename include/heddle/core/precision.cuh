@@ -7,20 +7,24 @@
 
 namespace heddle {
 
-/// Options that let the GPU round float operands before it multiplies them. Sums stay in float.
+/// Options that let the GPU round float operands before it multiplies them, for speed. Sums stay in float. A call takes
+/// at most one of them, and only with float data.
 namespace precision {
 
-/// 11 significant bits, with float's range.
-inline constexpr struct tf32_t {
-} tf32;
+/// The type of `tf32`. It also names that arithmetic in the template parameters of the tensor-core pieces.
+struct tf32_t {};
+/// Operands keep at least 11 significant bits, and float's range.
+inline constexpr tf32_t tf32{};
 
-/// 11 significant bits, up to 65504.
-inline constexpr struct f16_t {
-} f16;
+/// The type of `f16`. The tensor-core pieces name that arithmetic `__half`.
+struct f16_t {};
+/// Operands keep 11 significant bits, and overflow beyond 65504.
+inline constexpr f16_t f16{};
 
-/// 8 significant bits, with float's range.
-inline constexpr struct bf16_t {
-} bf16;
+/// The type of `bf16`. The tensor-core pieces name that arithmetic `__nv_bfloat16`.
+struct bf16_t {};
+/// Operands keep 8 significant bits, and float's range.
+inline constexpr bf16_t bf16{};
 
 }  // namespace precision
 
