@@ -47,21 +47,22 @@ namespace block {
 template <class T>
 class staged_box;
 
-/// Where the boxes of a view lie in shared memory. It is made on the host, and is a kernel's argument.
+/// The layout in shared memory of the boxes of a view, for a staged_box.
 ///
-/// A box spans the view's last three axes. Its elements keep the order that they have in global memory, and their
-/// addresses modulo 16 bytes. So they move 16 bytes at a time whatever the alignment, if any of the three is
-/// contiguous.
+/// It is made on the host, and passed to the kernel. A box is a tile of the view's last three axes. Its elements keep
+/// the order that they have in global memory. If any of the three axes is contiguous, they also keep their addresses
+/// modulo 16 bytes, and so move 16 bytes at a time whatever the alignment.
 class box_plan {
  public:
   box_plan() = default;
 
-  /// The view has rank 3 or more, and elements of 1, 2, 4, 8 or 16 bytes. `box` gives the extents of a whole box.
+  /// Plans boxes with the extents `box`. The view has rank 3 or more, and elements of 1, 2, 4, 8 or 16 bytes.
   template <class View>
   box_plan(const View& view, const std::array<int, 3>& box) : box_plan(detail::argument("view", view), box) {
     static_assert(detail::rank_of<View> >= 3, "heddle::block::box_plan: the view must have rank 3 or more");
   }
 
+  /// @cond
   HEDDLE_OUTLINE box_plan(const detail::argument& view, const std::array<int, 3>& box) {
     using level = detail::box_runs::level;
     const int wide = packet_bytes / view.element_size;
@@ -79,7 +80,7 @@ class box_plan {
 
     int span = 1;
     int levels[2] = {};      // of reading, and of writing
-    bool is_covered = true;  // whether the box holds all of the faster axes
+    bool is_covered = true;  // whether the box matches the view on all of the faster axes
     for (const int axis : detail::axes_by_stride(view)) {
       level next{axis, box[axis], span, view.stride[first_axis + axis]};
       if (next.size == 1 || next.stride == 0) continue;
@@ -107,7 +108,7 @@ class box_plan {
       }
       pitch_[axis] = next.pitch;
       span += (next.size - 1) * next.pitch;
-      is_covered = is_covered && next.size >= view.extents[first_axis + axis];
+      is_covered = is_covered && next.size == view.extents[first_axis + axis];
     }
     bytes_ = detail::round_up(span + wide - 1, wide) * view.element_size;
     for (detail::box_runs& runs : runs_) {
@@ -120,11 +121,12 @@ class box_plan {
       runs.by_first_size = detail::divisor32(runs.across[0].size);
     }
   }
+  /// @endcond
 
   /// The shared memory that a box takes, which is a multiple of 16.
   [[nodiscard]] HEDDLE_HOST_DEVICE int bytes() const { return bytes_; }
 
-  /// The elements from one to the next along an axis of the box, in shared memory.
+  /// The distance in shared memory, in elements, between neighbours along axis 0, 1 or 2 of the box.
   [[nodiscard]] HEDDLE_HOST_DEVICE int pitch(int axis) const { return pitch_[axis]; }
 
  private:
@@ -139,13 +141,34 @@ class box_plan {
   bool is_packed_ = true;
 };
 
-/// One box of a view, in shared memory. All threads of a one-dimensional block of whole warps make it with the same
-/// arguments, and call load() and store() together. No member has a barrier.
+/// Moves one box of a view, of any layout and alignment, between global and shared memory.
 ///
-///     const block::staged_box<float> box(plan, shared, &x(i, j, k), {2, 64, 3});
-///     box.load();
-///     thread::wait_for_copies();
-///     __syncthreads();
+/// All threads of a one-dimensional block of whole warps make it with the same arguments, and call load() and store()
+/// together. Any thread may then use any element. No member has a barrier. In place of a `storage` type, it takes
+/// box_plan::bytes() of shared memory.
+///
+/// @tparam T The view's element type, which is aligned to its size. It is const if the box is only loaded.
+///
+/// ```cpp
+/// #include <heddle/block/storage.cuh>
+///
+/// // Each block takes running sums down the columns of one [100, 3] slab of x.
+/// __global__ void running_sums(float* x, const __grid_constant__ heddle::block::box_plan plan) {
+///   void* const shared = &heddle::block::dynamic_storage<char>();
+///   const heddle::block::staged_box<float> box(plan, shared, x + 300 * blockIdx.x, {1, 100, 3});
+///   box.load();
+///   heddle::thread::wait_for_copies();
+///   __syncthreads();
+///   for (int j = 1; j < 100 && threadIdx.x < 3; ++j) box(0, j, threadIdx.x) += box(0, j - 1, threadIdx.x);
+///   __syncthreads();
+///   box.store();
+/// }
+///
+/// void launch(float* x, int slabs) {
+///   const heddle::block::box_plan plan(heddle::view(x, slabs, 100, 3), {1, 100, 3});
+///   running_sums<<<slabs, 64, plan.bytes()>>>(x, plan);
+/// }
+/// ```
 template <class T>
 class staged_box {
   using element = std::remove_const_t<T>;
@@ -156,14 +179,19 @@ class staged_box {
  public:
   /// The extents of this box, which are less than the plan's only where the view ends.
   struct extents {
-    int first, second, third;
+    int first;   ///< along the box's axis 0
+    int second;  ///< along axis 1
+    int third;   ///< along axis 2
   };
 
-  /// `shared` has plan.bytes(), and is aligned to 16. The box starts at `corner`, whose last three indices in the view
-  /// are multiples of the plan's extents.
+  /// The box that starts at `corner`, whose last three indices in the view are multiples of the plan's extents.
+  ///
+  /// `shared` has `plan.bytes()`, and is aligned to 16. The box keeps a reference to the plan. Its first element lies
+  /// as far past `shared` as `corner` lies past a multiple of 16 bytes. So two boxes with equal pitches, whose corners
+  /// are aligned alike, may share their memory element for element.
   HEDDLE_DEVICE staged_box(const box_plan& plan, void* shared, T* corner, extents size)
       : plan_(plan),
-        staged_(static_cast<element*>(shared) + (plan.is_packed_ ? past<packet_bytes>(corner) : 0)),
+        staged_(static_cast<element*>(shared) + past<packet_bytes>(corner)),
         corner_(corner),
         size_(size) {}
 
