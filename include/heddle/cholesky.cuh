@@ -8,11 +8,11 @@
 
 namespace heddle {
 
-/// Factors each symmetric matrix of a batch as L L^T.
+/// Factors each symmetric positive definite matrix of a batch as L L^T.
 ///
-/// a and l are [..., n, n] of float or double, and may be the same view. Only a's lower
-/// triangle is read, and l gets zeros above. `info` is [...] of int: 0, or the order of the first minor that is not
-/// positive, and then that matrix of l is all NaN.
+/// a and l are [..., n, n] of float or double, and may be the same view. Only a's lower triangle is read, and l gets
+/// zeros above. `info` is [...] of int: 0, or the order of the first leading minor that is not positive, and then that
+/// matrix of l is all NaN.
 ///
 /// Options: `diagonal_shift{s}`, `tile<Order, Threads>{}`, `std::nothrow`. Takes no scratch.
 template <class Executor, class A, class L, class Info, class... Options>
@@ -27,7 +27,7 @@ static detail::result_t<Options...> cholesky(const Executor& on, const A& a, con
                 "heddle::cholesky: a must be a view of float or double, of rank 2 to 6");
   static_assert(is_writable<L> && std::is_same_v<value_t<L>, Real> && rank_of<L> == rank_of<A>,
                 "heddle::cholesky: l must be a writable view with a's element type and rank");
-  static_assert(is_writable<Info> && std::is_same_v<value_t<Info>, int> && rank_of<Info> == rank_of < A > -2,
+  static_assert(is_writable<Info> && std::is_same_v<value_t<Info>, int> && rank_of<Info> + 2 == rank_of<A>,
                 "heddle::cholesky: info must be a writable view of int, two ranks below a");
   static_assert(
       std::is_arithmetic_v<Shift> || (std::is_same_v<value_t<Shift>, Real> && rank_of<Shift> == rank_of<Info>),

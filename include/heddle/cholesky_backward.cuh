@@ -5,9 +5,6 @@
 #include <heddle/detail/cholesky/launch.cuh>
 #include <heddle/functors/factor_problems.cuh>
 
-// The gradients of a factorisation and of what follows it. `l` is [..., n, n] of float or double. Only lower triangles
-// are read, so only they get a gradient, with zeros above. No output may overlap an input.
-
 namespace heddle {
 
 namespace detail {
@@ -39,7 +36,10 @@ static void solve_backward(Context& call, const L& l, const X& x, const Dx& dx, 
 
 }  // namespace detail
 
-/// The gradient of cholesky's a, from its result l and that one's gradient. A shift's gradient is the trace of da.
+/// The gradient da of cholesky's input, from its result l and that one's gradient dl.
+///
+/// All three are [..., n, n] of float or double, and da may not overlap the others. Only lower triangles are read, so
+/// only they get a gradient, with zeros above. The gradient of a `diagonal_shift` is the trace of da.
 ///
 /// Options: `std::nothrow`. Takes no scratch.
 template <class Executor, class L, class Dl, class Da, class... Options>
@@ -65,7 +65,9 @@ static detail::result_t<Options...> cholesky_backward(const Executor& on, const 
   return conclude<Options...>(call.outcome());
 }
 
-/// The gradients of triangular_solve's l and b, from its result x and that one's gradient. Either may be `not_wanted`.
+/// The gradients dl and db of triangular_solve's inputs, from its result x and that one's gradient dx.
+///
+/// Either may be `not_wanted`, and neither may overlap an input. dl gets zeros above the diagonal.
 ///
 /// Options: `transposed`, `std::nothrow`. It takes scratch of x's size if db is not wanted.
 template <class Executor, class L, class X, class Dx, class Dl, class Db, class... Options>
@@ -79,9 +81,10 @@ static detail::result_t<Options...> triangular_solve_backward(const Executor& on
   return conclude<Options...>(call.outcome());
 }
 
-/// The same for cholesky_solve.
+/// The gradients of cholesky_solve's inputs, with arguments as for triangular_solve_backward.
 ///
-/// Options: `std::nothrow`. For dl it takes scratch of twice x's size, and once more if db is not wanted.
+/// Options: `std::nothrow`. For dl it takes scratch of twice x's size. If db is not wanted, it takes x's size for that
+/// too.
 template <class Executor, class L, class X, class Dx, class Dl, class Db, class... Options>
 static detail::result_t<Options...> cholesky_solve_backward(const Executor& on, const L& l, const X& x, const Dx& dx,
                                                             const Dl& dl, const Db& db, const Options&... options) {
@@ -92,7 +95,9 @@ static detail::result_t<Options...> cholesky_solve_backward(const Executor& on, 
   return conclude<Options...>(call.outcome());
 }
 
-/// The gradient of cholesky_log_determinant's l, which is diagonal. dy is [...].
+/// The gradient dl of cholesky_log_determinant's input, from that of its result.
+///
+/// dy is [...]. dl is like l, may not overlap an input, and gets zeros off the diagonal.
 ///
 /// Options: `std::nothrow`. Takes no scratch.
 template <class Executor, class L, class Dy, class Dl, class... Options>

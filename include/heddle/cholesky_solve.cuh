@@ -8,10 +8,6 @@
 #include <heddle/block/solve.cuh>
 #include <heddle/functors/metric.cuh>
 
-// What follows a factorisation. `l` is [..., n, n] of float or double, and only its lower triangle is read. The NaN of
-// a failed factor reaches its own results alone. None of these takes scratch on the GPU. The solves and the inverse
-// accept a `tile`, which has no effect.
-
 namespace heddle {
 
 namespace detail {
@@ -36,9 +32,12 @@ static void solve(Context& call, const L& l, const B& b, const X& x, bool forwar
 
 }  // namespace detail
 
-/// Solves L x = b. b and x are [..., n, k] for k right-hand sides, or [..., n] for one, and may be the same view.
+/// Solves L x = b for each factor of a batch.
 ///
-/// Options: `transposed`, which solves L^T x = b; `std::nothrow`.
+/// l is [..., n, n] of float or double, and only its lower triangle is read. The NaN of a failed factor reaches its own
+/// results alone. b and x are [..., n, k] for k right-hand sides, or [..., n] for one, and may be the same view.
+///
+/// Options: `transposed`, which solves L^T x = b; `std::nothrow`. A `tile` has no effect. Takes no scratch.
 template <class Executor, class L, class B, class X, class... Options>
 static detail::result_t<Options...> triangular_solve(const Executor& on, const L& l, const B& b, const X& x,
                                                      const Options&... options) {
@@ -50,9 +49,9 @@ static detail::result_t<Options...> triangular_solve(const Executor& on, const L
   return conclude<Options...>(call.outcome());
 }
 
-/// Solves L L^T x = b, with b and x as for triangular_solve.
+/// Solves L L^T x = b, with l, b and x as for triangular_solve.
 ///
-/// Options: `std::nothrow`.
+/// Options: `std::nothrow`. A `tile` has no effect. Takes no scratch.
 template <class Executor, class L, class B, class X, class... Options>
 static detail::result_t<Options...> cholesky_solve(const Executor& on, const L& l, const B& b, const X& x,
                                                    const Options&... options) {
@@ -63,9 +62,11 @@ static detail::result_t<Options...> cholesky_solve(const Executor& on, const L& 
   return conclude<Options...>(call.outcome());
 }
 
-/// The inverse of L L^T, whole and exactly symmetric. It has l's shape, and may not overlap it.
+/// The inverse of L L^T, whole and exactly symmetric.
 ///
-/// Options: `std::nothrow`.
+/// l is as for triangular_solve. The inverse has its shape, and may not overlap it.
+///
+/// Options: `std::nothrow`. A `tile` has no effect. Takes no scratch.
 template <class Executor, class L, class Inverse, class... Options>
 static detail::result_t<Options...> cholesky_inverse(const Executor& on, const L& l, const Inverse& inverse,
                                                      const Options&... options) {
@@ -87,9 +88,11 @@ static detail::result_t<Options...> cholesky_inverse(const Executor& on, const L
   return conclude<Options...>(call.outcome());
 }
 
-/// y = the logarithm of the determinant of L L^T; y is [...].
+/// The logarithm of the determinant of L L^T.
 ///
-/// Options: `std::nothrow`.
+/// l is [..., n, n] of float or double, and y is [...].
+///
+/// Options: `std::nothrow`. Takes no scratch.
 template <class Executor, class L, class Y, class... Options>
 static detail::result_t<Options...> cholesky_log_determinant(const Executor& on, const L& l, const Y& y,
                                                              const Options&... options) {

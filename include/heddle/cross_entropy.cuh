@@ -75,7 +75,9 @@ static detail::result_t<Options...> cross_entropy(const Executor& on, const X& x
   return conclude<Options...>(call.outcome());
 }
 
-/// The gradient of x, given that of the losses. dx may be x. Its options are the same, and its scratch is softmax's.
+/// The gradient dx of cross_entropy's scores, given that of the losses. dx is like x, and may be x.
+///
+/// Options: `ignore_index{i}`, `label_smoothing{s}`, `std::nothrow`. Its scratch is softmax's.
 template <class Executor, class X, class Targets, class Dlosses, class Dx, class... Options>
 static detail::result_t<Options...> cross_entropy_backward(const Executor& on, const X& x, const Targets& targets,
                                                            const Dlosses& dlosses, const Dx& dx, int axis,

@@ -1,9 +1,5 @@
 #pragma once
 
-// Scoring points under a mixture of Gaussians, and fitting one by expectation-maximisation. Points are
-// [points, dimensions] of float or double, and the mixture has their element type. Its covariances are full, or
-// diagonal if its factors have rank 2.
-
 #include <heddle/cholesky.cuh>
 #include <heddle/detail/gaussian_mixture/arguments.cuh>
 #include <heddle/detail/gaussian_mixture/launch.cuh>
@@ -11,11 +7,14 @@
 
 namespace heddle {
 
-/// y[p] = the logarithm of the mixture's density at points[p]. A component whose parameters are not finite, whose
-/// weight is negative or whose factor's diagonal is not positive is bad data, and takes no part.
+/// Scores points under a mixture of Gaussians: y[p] is the logarithm of its density at points[p].
+///
+/// The points are [points, dimensions] of float or double, and the mixture has their element type. Its covariances are
+/// full, or diagonal if its factors have rank 2. A component whose parameters are not finite, whose weight is negative
+/// or whose factor's diagonal is not positive is bad data, and takes no part.
 ///
 /// Options: `responsibilities{r}`, `labels{l}`, `std::nothrow`. Scratch: a padded copy of the mixture, and for few
-/// points some partial scores if the allocator agrees.
+/// points some partial scores if the allocator has room.
 template <class Executor, class Points, class Weights, class Means, class Factors, class Y, class... Options>
 static detail::result_t<Options...> mixture_log_likelihood(const Executor& on, const Points& points,
                                                            const gaussian_mixture<Weights, Means, Factors>& mixture,
@@ -95,11 +94,14 @@ static detail::result_t<Options...> mixture_log_likelihood_backward(
   return conclude<Options...>(call.outcome());
 }
 
-/// The expectation step: writes the sums that `mixture_layout` or `diagonal_mixture_layout` describes. Those of several
-/// batches under the same mixture add up, entry by entry. A point that counts but has no finite log-likelihood, or
-/// whose sample weight is negative or not finite, is bad data and is left out.
+/// The expectation step of fitting a mixture: writes the sums that `mixture_layout` or `diagonal_mixture_layout`
+/// describes.
 ///
-/// Options: `sample_weights{w}`, `std::nothrow`. Scratch: as above, partial sums, and the scores of one run of points.
+/// Those of several batches under the same mixture add up, entry by entry. A point that counts but has no finite
+/// log-likelihood, or whose sample weight is negative or not finite, is bad data and is left out.
+///
+/// Options: `sample_weights{w}`, `std::nothrow`. Scratch: that of mixture_log_likelihood, partial sums, and the
+/// responsibilities of the points that are scored at once.
 template <class Executor, class Points, class Weights, class Means, class Factors, class Statistics, class... Options>
 static detail::result_t<Options...> mixture_statistics(const Executor& on, const Points& points,
                                                        const gaussian_mixture<Weights, Means, Factors>& mixture,
@@ -142,8 +144,12 @@ static detail::result_t<Options...> mixture_update(const Executor& on, const Sta
   return conclude<Options...>(call.outcome());
 }
 
-/// mixture_statistics and then mixture_update, with the options of both. `log_likelihood`, a view of one double with no
-/// axes, gets the points' weighted total under the mixture as it was.
+/// One step of expectation-maximisation, in place: mixture_statistics and then mixture_update.
+///
+/// `log_likelihood`, a view of one double with no axes, gets the points' weighted total under the mixture as it was.
+///
+/// Options: `sample_weights{w}`, `regularization{1e-6}`, `std::nothrow`. Scratch: one array of statistics, and what
+/// those two calls take.
 template <class Executor, class Points, class Weights, class Means, class Factors, class Total, class... Options>
 static detail::result_t<Options...> mixture_em_step(const Executor& on, const Points& points,
                                                     const gaussian_mixture<Weights, Means, Factors>& mixture,

@@ -83,7 +83,7 @@ static detail::result_t<Options...> softmax(const Executor& on, const X& x, cons
   return detail::conclude<Options...>(detail::normalize_axis<false>(on, x, y, axis, options...));
 }
 
-/// The logarithm of softmax, without its underflow.
+/// The logarithm of softmax, without its underflow. Its arguments, options and scratch are softmax's.
 template <class Executor, class X, class Y, class... Options>
 static detail::result_t<Options...> log_softmax(const Executor& on, const X& x, const Y& y, int axis,
                                                 const Options&... options) {

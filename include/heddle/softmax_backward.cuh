@@ -3,9 +3,6 @@
 #include <heddle/core/wrapper.cuh>
 #include <heddle/detail/logsumexp/run_pass.cuh>
 
-// The gradients of logsumexp and the softmaxes. Each reads its inputs once where softmax does, and takes the scratch
-// that softmax takes. Their only option is `std::nothrow`.
-
 namespace heddle {
 
 namespace detail {
@@ -35,22 +32,31 @@ static status normalize_axis_backward(const Executor& on, const Y& y, const Dy& 
 
 }  // namespace detail
 
-/// dx = y * (dy - sum(y * dy)) along an axis, where y is the result of softmax. dx may be dy.
+/// The gradient of softmax's input: dx = y * (dy - sum(y * dy)) along an axis, where y is its result.
+///
+/// y and dy have one type. dx has that type too, or 16 bits if theirs is float, and may be dy.
+///
+/// Options: `std::nothrow`. Its scratch is bounded as softmax's is.
 template <class Executor, class Y, class Dy, class Dx, class... Options>
 static detail::result_t<Options...> softmax_backward(const Executor& on, const Y& y, const Dy& dy, const Dx& dx,
                                                      int axis, const Options&... options) {
   return detail::conclude<Options...>(detail::normalize_axis_backward<false>(on, y, dy, dx, axis, options...));
 }
 
-/// dx = dy - exp(y) * sum(dy) along an axis, where y is the result of log_softmax. dx may be dy.
+/// The gradient of log_softmax's input: dx = dy - exp(y) * sum(dy) along an axis, where y is its result.
+///
+/// Its arguments, options and scratch are softmax_backward's.
 template <class Executor, class Y, class Dy, class Dx, class... Options>
 static detail::result_t<Options...> log_softmax_backward(const Executor& on, const Y& y, const Dy& dy, const Dx& dx,
                                                          int axis, const Options&... options) {
   return detail::conclude<Options...>(detail::normalize_axis_backward<true>(on, y, dy, dx, axis, options...));
 }
 
-/// dx = softmax(x) * dy along an axis, where x is the input of logsumexp and dy has x's shape less that axis. dx may be
-/// x.
+/// The gradient of logsumexp's input x: dx = softmax(x) * dy along an axis.
+///
+/// dy has x's shape less that axis. dx is like x, and may be x.
+///
+/// Options: `std::nothrow`. Its scratch is softmax's.
 template <class Executor, class X, class Dy, class Dx, class... Options>
 static detail::result_t<Options...> logsumexp_backward(const Executor& on, const X& x, const Dy& dy, const Dx& dx,
                                                        int axis, const Options&... options) {

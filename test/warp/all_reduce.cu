@@ -11,7 +11,7 @@
 namespace test {
 namespace {
 
-enum lane_result : std::uint8_t { sum, mean, largest, smallest, log_sum, first, run_time_sum, run_time_max, results };
+enum lane_result : std::uint8_t { sum, mean, largest, smallest, log_sum, first, run_time_sum, results };
 
 template <int Lanes, class Reducer>
 __device__ float reduce_with(const Reducer& reducer, float term, int stride) {
@@ -30,7 +30,6 @@ __global__ void reduce_lanes(kernel_view<const float, 2> x, int stride, kernel_v
   y(row, lane, log_sum) = reduce_with<Lanes>(heddle::logsumexp_reducer<float>{}, own, stride);
   y(row, lane, first) = warp::all_reduce<Lanes>(own, [](float lower, float /*upper*/) { return lower; }, stride);
   y(row, lane, run_time_sum) = warp::all_sum(own, warp::lane_group{Lanes});
-  y(row, lane, run_time_max) = warp::all_max(own, warp::lane_group{Lanes});
 }
 
 __global__ void take_least(kernel_view<int, 1> x) { x(threadIdx.x) = heddle::warp::all_min(x(threadIdx.x)); }
@@ -40,7 +39,6 @@ double expected_of(lane_result which, const std::vector<double>& terms) {
   const double total = fold(0, std::plus{});
   const double most = fold(not_a_number, [](double a, double b) { return std::fmax(a, b); });
   if (which == first) return terms.front();
-  if (which == run_time_max) return most;
   if (which == sum || which == run_time_sum || std::isnan(total)) return total;
   if (which == mean) return total / static_cast<double>(terms.size());
   if (which == log_sum) return std::log(fold(0, [](double all, double term) { return all + std::exp(term); }));

@@ -17,8 +17,8 @@ __global__ void reduce_rows(kernel_view<const Real, 2> x, kernel_view<Real, 2> y
     scores.push(x(row, k));
   }
   const Real merged = heddle::warp::logsumexp<Lanes>(own).value();
-  const Real merged_at_run_time = heddle::warp::logsumexp(scores, heddle::warp::lane_group{Lanes}).logsumexp();
-  y(row, lane) = row / 10 % 2 == 0 ? merged : merged_at_run_time;
+  const Real merged_scores = heddle::warp::all_merge<Lanes>(scores).logsumexp();
+  y(row, lane) = row / 10 % 2 == 0 ? merged : merged_scores;
 }
 
 template <class Real, int Lanes>

@@ -7,28 +7,49 @@
 
 namespace heddle::block {
 
-/// The Cholesky factorisation of one matrix of order up to N, held in the registers of a one-dimensional block of 64
-/// or 256 threads. All of them call each member.
+/// The Cholesky factorisation of one matrix, held in the registers of a block.
 ///
-/// The threads form a square that tiles the matrix cyclically, so all stay busy as the trailing part shrinks: a thread
-/// holds entry (row(r), column(c)) in own[r][c]. Only the pivot's column passes through shared memory.
+/// All threads of a one-dimensional block call each member. They form a square that tiles the matrix cyclically, so all
+/// stay busy as the trailing part shrinks: a thread holds entry (row(r), column(c)) in `own[r][c]`. Only the pivot's
+/// column passes through shared memory. Above order 32, tiled_cholesky is faster.
+///
+/// @tparam Real float or double.
+/// @tparam N The largest order: a multiple of the square root of Threads.
+/// @tparam Threads The size of the block: 64 or 256.
+///
+/// ```cpp
+/// // A block of 64 threads factors a matrix of order up to 32 in place.
+/// __global__ void factor(float* a, int order, int* info) {
+///   using piece = heddle::block::cholesky<float, 32, 64>;
+///   __shared__ piece::storage shared;
+///   const auto matrix = heddle::view(a + blockIdx.x * order * order, order, order);
+///   piece::entries own;
+///   piece::load_lower(matrix, own);
+///   const int result = piece::factor(shared, own, order);
+///   piece::store(matrix, own);
+///   if (threadIdx.x == 0) info[blockIdx.x] = result;
+/// }
+/// ```
 template <class Real, int N, int Threads>
 class cholesky {
   static_assert(Threads == 64 || Threads == 256, "heddle::block::cholesky: Threads must be 64 or 256");
 
  public:
-  static constexpr int side = Threads == 64 ? 8 : 16;
-  static constexpr int items = N / side;
+  static constexpr int side = Threads == 64 ? 8 : 16;  ///< of the square of threads
+  static constexpr int items = N / side;               ///< a thread's rows, and its columns
   static_assert(N % side == 0, "heddle::block::cholesky: the root of Threads must divide N");
-  using entries = Real[items][items];
+  using entries = Real[items][items];  ///< one thread's part of the matrix
 
+  /// Shared memory for the pivot's column. It is free again when factor() returns.
   class storage {
     friend cholesky;
     // Two buffers need only one barrier per column. The padding spreads the threads over the banks.
     alignas(packet_bytes) Real column_[2][side][items + packet_size<Real>];
   };
 
+  /// The row of the matrix that this thread holds in `own[r]`.
   static HEDDLE_DEVICE int row(int r) { return r * side + detail::thread_id() / side; }
+  /// The column of the matrix that this thread holds in `own[r][c]`, for any r.
   static HEDDLE_DEVICE int column(int c) { return c * side + detail::thread_id() % side; }
 
   /// Reads the lower triangle of a view of rank 2; other entries become 0. No barrier.

@@ -4,15 +4,6 @@
 
 #include <heddle/arch/memory.cuh>
 
-// A thread block cluster, whose blocks read each other's shared memory. Eight of them hold 1.8 MB on an H100. The grid
-// is one-dimensional. In a launch without clusters, and in code for a GPU before sm_90, each block is a cluster of one.
-//
-//     own[threadIdx.x] = x[cluster::rank() * 256 + threadIdx.x];
-//     cluster::sync();
-//     const float next = cluster::read(own + threadIdx.x, (cluster::rank() + 1) % cluster::size());
-//     y[cluster::rank() * 256 + threadIdx.x] = next;
-//     cluster::leave();
-//
 // The functions are static, so that link-time optimisation cannot give a kernel those of another architecture.
 
 namespace heddle::cluster {
@@ -21,6 +12,9 @@ namespace heddle::cluster {
 inline constexpr int most_blocks = 8;
 
 /// How many blocks this one's cluster has.
+///
+/// In a launch without clusters, and in code for a GPU before sm_90, each block is a cluster of one. The grid is
+/// one-dimensional, for all functions of this header.
 static HEDDLE_DEVICE int size() {
 #if __CUDA_ARCH__ >= 900
   return static_cast<int>(__clusterSizeInBlocks());
@@ -29,7 +23,7 @@ static HEDDLE_DEVICE int size() {
 #endif
 }
 
-/// This block's place among them.
+/// This block's place in its cluster, from 0 to size() - 1.
 static HEDDLE_DEVICE int rank() {
 #if __CUDA_ARCH__ >= 900
   return static_cast<int>(__clusterRelativeBlockRank());
@@ -41,22 +35,40 @@ static HEDDLE_DEVICE int rank() {
 /// A barrier for all threads of the cluster, after which each sees what the others wrote before it.
 static HEDDLE_DEVICE void sync() {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+  __cluster_barrier_arrive();
+  __cluster_barrier_wait();
 #else
   __syncthreads();
 #endif
 }
 
-/// No block may end while another still reads it, so all threads call this last, once they have used what they read.
-/// Unlike sync(), it does not wait for their writes.
+/// The barrier with which all threads end the kernel, once they have used what they read.
+///
+/// No block may end while another still reads its shared memory. Unlike sync(), it does not wait for their writes.
 static HEDDLE_DEVICE void leave() {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+  __cluster_barrier_arrive_relaxed();
+  __cluster_barrier_wait();
 #endif
 }
 
-/// What the block of that rank holds at the place where this block has `own`, in shared memory. Any thread may call. T
-/// is trivially copyable.
+/// What the block of that rank holds at the place where this block has `own`, in shared memory.
+///
+/// Any thread may call, after a sync() that follows the other block's write. There is no barrier.
+///
+/// @tparam T A trivially copyable type.
+///
+/// ```cpp
+/// // Each block of 256 threads gets the row of the next block in its cluster.
+/// __global__ void rotate_rows(const float* x, float* y) {
+///   namespace cluster = heddle::cluster;
+///   __shared__ float own[256];
+///   own[threadIdx.x] = x[blockIdx.x * 256 + threadIdx.x];
+///   cluster::sync();
+///   y[blockIdx.x * 256 + threadIdx.x] = cluster::read(own + threadIdx.x, (cluster::rank() + 1) % cluster::size());
+///   cluster::leave();
+/// }
+/// ```
 template <class T>
 static HEDDLE_DEVICE T read(const T* own, [[maybe_unused]] int rank) {
 #if __CUDA_ARCH__ >= 900

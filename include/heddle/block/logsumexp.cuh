@@ -6,11 +6,29 @@
 
 namespace heddle::block {
 
-/// Merges logsumexp states across a one-dimensional block of Threads threads, a multiple of 32. All of them call.
+/// Merges the logsumexp or softmax states of a block's threads.
+///
+/// All threads of a one-dimensional block call, each with a state of its own, and all get the result.
+///
+/// @tparam Real float or double.
+/// @tparam Threads The size of the block: a multiple of 32.
+///
+/// ```cpp
+/// // A block of 256 threads reduces a row.
+/// __global__ void row_logsumexp(const float* x, int columns, float* y) {
+///   using merger = heddle::block::logsumexp<float, 256>;
+///   __shared__ merger::storage shared;
+///   heddle::thread::logsumexp_state<float> own;
+///   for (int j = threadIdx.x; j < columns; j += 256) own.push(x[blockIdx.x * columns + j]);
+///   const float all = merger::merge(shared, own).value();
+///   if (threadIdx.x == 0) y[blockIdx.x] = all;
+/// }
+/// ```
 template <class Real, int Threads>
 struct logsumexp {
   static_assert(Threads % detail::warp_size == 0, "heddle::block::logsumexp: Threads must be a multiple of 32");
 
+  /// Shared memory for one state of each thread. It is free again when a merge returns.
   class storage {
     friend logsumexp;
     Real max_[Threads];

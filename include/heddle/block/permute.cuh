@@ -5,12 +5,25 @@
 
 namespace heddle::block {
 
-/// Permutes a tile on its way from global memory to global memory, so that both sides are coalesced, and 16 bytes wide
-/// where their addresses allow.
+/// Permutes a tile of elements through shared memory, so that both the reads and the writes are coalesced.
 ///
-/// All threads of a one-dimensional block of any size call, with the same arguments. T is trivially copyable, and
-/// aligned to its size of 1 to 16 bytes. A tile has at most Capacity elements. With no Capacity, its length is chosen
-/// at run time: the storage then comes last in dynamic shared memory, and has storage_bytes(length).
+/// They are 16 bytes wide where their addresses allow. All threads of a one-dimensional block of any size call each
+/// member, with the same arguments. Each member says which barriers it has.
+///
+/// @tparam T A trivially copyable type that is aligned to its size, of 1 to 16 bytes.
+/// @tparam Capacity The most elements in a tile. With 0, the length is chosen at run time: the storage then comes last
+///   in dynamic shared memory, and has storage_bytes().
+///
+/// ```cpp
+/// // Each block applies one permutation to a row of 1000 floats.
+/// __global__ void permute_rows(const float* x, const int* sources, float* y) {
+///   using mover = heddle::block::permute<float, 1000>;
+///   __shared__ mover::storage shared;
+///   mover row(shared);
+///   row.load(x + blockIdx.x * 1000, 1000);
+///   row.store(y + blockIdx.x * 1000, sources, 1000);
+/// }
+/// ```
 template <class T, int Capacity = 0>
 class permute {
   static_assert(alignof(T) == sizeof(T) && sizeof(T) <= packet_bytes,
@@ -18,21 +31,21 @@ class permute {
   static constexpr int wide = packet_size<T>;
 
  public:
+  /// Shared memory for the tile. It is free again when a store returns.
   class storage {
     alignas(packet_bytes) unsigned char bytes_[(Capacity + wide) * sizeof(T)];
   };
 
+  /// The shared memory that a tile of so many elements takes.
   static HEDDLE_HOST_DEVICE constexpr std::size_t storage_bytes(index_t length) {
     return detail::round_up<index_t>(length + wide, wide) * sizeof(T);
   }
 
+  /// Keeps its tile in that storage.
   HEDDLE_DEVICE explicit permute(storage& shared) : permute(reinterpret_cast<T*>(&shared)) {}
 
-  /// On any shared memory that is aligned to 16 bytes, and 16 bytes longer than the tile.
+  /// Keeps its tile in any shared memory that is aligned to 16 bytes, and 16 bytes longer than the tile.
   HEDDLE_DEVICE explicit permute(T* shared) : storage_(shared), tile_(shared) {}
-
-  /// The start of the packet in which the tile starts.
-  [[nodiscard]] HEDDLE_DEVICE T* aligned_tile() const { return storage_; }
 
   /// Where the last load put its elements: in the storage, aligned as they were in global memory.
   [[nodiscard]] HEDDLE_DEVICE T* tile() const { return tile_; }

@@ -5,11 +5,31 @@
 
 namespace heddle::block {
 
-/// What follows a block::cholesky with the same first three parameters, on the factor as it lies in the registers. Only
-/// its leading `order` rows and columns count. All threads of the block call each member.
+/// Solves, inverts and takes the log-determinant with a factor as block::cholesky leaves it in the registers.
 ///
-/// The Columns right-hand sides are spread like the factor: a thread holds entry (row(r), column(c)) in b[r][c]. The
-/// solves take a barrier per row and one at the end; the storage is free when any member returns.
+/// All threads of the block call each member. Only the factor's leading `order` rows and columns count. The right-hand
+/// sides are spread like the factor: a thread holds entry (row(r), column(c)) in `b[r][c]`. A triangular solve has a
+/// barrier for each row and one at the end.
+///
+/// @tparam Real, N, Threads Those of the block::cholesky.
+/// @tparam Columns The number of right-hand sides: a multiple of the square root of Threads.
+///
+/// ```cpp
+/// // A block of 64 threads solves a 32 x 32 system for 8 right-hand sides, in place.
+/// __global__ void solve(const float* a, float* b) {
+///   using piece = heddle::block::cholesky<float, 32, 64>;
+///   using solver = heddle::block::cholesky_solver<float, 32, 64, 8>;
+///   __shared__ piece::storage for_factor;
+///   __shared__ solver::storage for_solver;
+///   piece::entries l;
+///   solver::right_sides x;
+///   piece::load_lower(heddle::view(a, 32, 32), l);
+///   piece::factor(for_factor, l);
+///   solver::for_each(x, [&](float& entry, int i, int j) { entry = b[8 * i + j]; });
+///   solver::solve(for_solver, l, x);
+///   solver::for_each(x, [&](float& entry, int i, int j) { b[8 * i + j] = entry; });
+/// }
+/// ```
 template <class Real, int N, int Threads, int Columns = N>
 class cholesky_solver {
   using layout = cholesky<Real, N, Threads>;
@@ -20,9 +40,10 @@ class cholesky_solver {
   static_assert(Columns % side == 0, "heddle::block::cholesky_solver: the root of Threads must divide Columns");
 
  public:
-  static constexpr int own_columns = Columns / side;
-  using right_sides = Real[items][own_columns];
+  static constexpr int own_columns = Columns / side;  ///< a thread's columns of the right-hand sides
+  using right_sides = Real[items][own_columns];       ///< one thread's part of them
 
+  /// Shared memory for the steps of a substitution. It is free again when any member returns.
   class storage {
     friend cholesky_solver;
     struct step {
@@ -31,7 +52,9 @@ class cholesky_solver {
     } steps_[2];  // two need only one barrier per row
   };
 
+  /// The row of the right-hand sides that this thread holds in `b[r]`.
   static HEDDLE_DEVICE int row(int r) { return layout::row(r); }
+  /// The right-hand side that this thread holds in `b[r][c]`, for any r.
   static HEDDLE_DEVICE int column(int c) { return layout::column(c); }
 
   /// Calls visit(entry, i, j) on each of this thread's entries of b.

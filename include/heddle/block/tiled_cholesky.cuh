@@ -8,16 +8,32 @@
 
 namespace heddle::block {
 
-/// The Cholesky factorisation of one matrix whose order is known at run time, up to MaxOrder. Its lower triangle lies
-/// in shared memory as warp::small_tiles, and the tensor cores do the updates. The work follows the order, not
-/// MaxOrder.
+/// The Cholesky factorisation of one matrix in shared memory, on the tensor cores.
 ///
-/// A one-dimensional block of any whole warps calls each member together; one warp for every 32 of the order is
-/// enough. Each member but operator() ends with a barrier.
+/// Its order is given at run time, and the work follows that, not MaxOrder. The lower triangle lies in the storage as
+/// warp::small_tile objects, and accuracy is as for a warp::fragment.
 ///
-///     tiled_cholesky<float, 96> matrix(shared, order);
-///     matrix.load_lower(a);
-///     if (matrix.factor() == 0) matrix.triangular_solve(vector_in_shared_memory);
+/// All threads of a one-dimensional block of whole warps call each member together; one warp for every 32 of the order
+/// is enough. Each member but the constructor and operator() ends with a barrier.
+///
+/// @tparam Real float or double.
+/// @tparam MaxOrder The order that `storage` has room for: at most 512.
+///
+/// ```cpp
+/// // A block solves a system of order up to 96, in place in b.
+/// __global__ void solve(const float* a, float* b, int order) {
+///   using piece = heddle::block::tiled_cholesky<float, 96>;
+///   __shared__ piece::storage shared;
+///   __shared__ float x[96];
+///   for (int i = threadIdx.x; i < order; i += blockDim.x) x[i] = b[i];
+///   const piece matrix(shared, order);
+///   matrix.load_lower(heddle::view(a, order, order));
+///   if (matrix.factor() != 0) return;
+///   matrix.triangular_solve(x);
+///   matrix.transposed_solve(x);
+///   for (int i = threadIdx.x; i < order; i += blockDim.x) b[i] = x[i];
+/// }
+/// ```
 template <class Real, int MaxOrder = 512>
 class tiled_cholesky {
   using tile = warp::small_tile<Real>;
@@ -27,6 +43,8 @@ class tiled_cholesky {
   static HEDDLE_HOST_DEVICE constexpr int tiles_before(int row) { return row * (row + 1) / 2; }
 
  public:
+  /// Shared memory that holds the matrix for as long as you use it. In dynamic shared memory, storage_bytes() of it are
+  /// enough.
   class storage {
     friend tiled_cholesky;
     tile tiles_[tiles_before(detail::ceil_div(MaxOrder, side))];
@@ -37,6 +55,7 @@ class tiled_cholesky {
     return tiles_before(detail::ceil_div(order, side)) * sizeof(tile);
   }
 
+  /// A matrix of that order in the storage, whose entries it leaves as they are.
   HEDDLE_DEVICE tiled_cholesky(storage& shared, int order)
       : tiles_(shared.tiles_), order_(order), across_(detail::ceil_div(order, side)) {}
 
@@ -95,7 +114,7 @@ class tiled_cholesky {
   /// Replaces b, a vector in shared memory that all threads have finished writing, by the x that solves L x = b.
   HEDDLE_DEVICE void triangular_solve(Real* b) const { substitute<false>(b); }
 
-  /// The same for L^T x = b.
+  /// Replaces b, a vector as for triangular_solve(), by the x that solves L^T x = b.
   HEDDLE_DEVICE void transposed_solve(Real* b) const { substitute<true>(b); }
 
   /// Every thread gets the logarithm of the determinant of L L^T.

@@ -29,8 +29,24 @@ HEDDLE_HOST_DEVICE Real factor_entry(Real value, index_t i, index_t j, int info)
 
 namespace thread {
 
-/// Replaces `a`, of which only the lower triangle is read, by the Cholesky factor L of a + shift * I, with zeros above.
-/// Returns 0, or the order of the first minor that is not positive, and then fills `a` with NaN.
+/// Replaces a matrix in one thread's registers by the Cholesky factor L of a + shift * I, with zeros above.
+///
+/// Only the lower triangle of `a` is read. It also runs on the host, and has no storage and no barrier.
+///
+/// @tparam Real float or double.
+/// @tparam N The order. The loops are unrolled, so it should be small.
+/// @return 0, or the order of the first leading minor that is not positive. Then `a` is filled with NaN.
+///
+/// ```cpp
+/// // Each thread factors a 3 x 3 matrix in place.
+/// __global__ void factor(float (*matrices)[3][3], int* info) {
+///   const int b = blockIdx.x * blockDim.x + threadIdx.x;
+///   float a[3][3];
+///   for (int at = 0; at < 9; ++at) a[at / 3][at % 3] = matrices[b][at / 3][at % 3];
+///   info[b] = heddle::thread::cholesky(a);
+///   for (int at = 0; at < 9; ++at) matrices[b][at / 3][at % 3] = a[at / 3][at % 3];
+/// }
+/// ```
 template <class Real, int N>
 HEDDLE_HOST_DEVICE int cholesky(Real (&a)[N][N], accumulator_t<Real> shift = 0) {
   int info = 0;

@@ -7,14 +7,29 @@
 
 namespace heddle::thread {
 
-/// Running logsumexp. States merge in any order, so a row can be split among lanes, warps and blocks.
-/// Nothing, or only -inf, gives -inf; any NaN gives NaN; otherwise any +inf gives +inf.
+/// A running logsumexp, which never overflows.
+///
+/// One thread owns a state, in its registers or on the host. States merge in any order, so a row can be split among
+/// lanes, warps and blocks. Nothing, or only -inf, gives -inf; any NaN gives NaN; otherwise any +inf gives +inf.
 ///
 /// Its error is absolute: a term too small to change a sum of 1 is lost. softmax_state keeps such terms.
+///
+/// @tparam Real float or double.
+///
+/// ```cpp
+/// // Each thread reduces one column of a row-major matrix.
+/// __global__ void column_logsumexp(const float* x, int rows, int columns, float* y) {
+///   const int j = blockIdx.x * blockDim.x + threadIdx.x;
+///   if (j >= columns) return;
+///   heddle::thread::logsumexp_state<float> state;
+///   for (int i = 0; i < rows; ++i) state.push(x[i * columns + j]);
+///   y[j] = state.value();
+/// }
+/// ```
 template <class Real>
 struct logsumexp_state {
-  Real max = -detail::infinity<Real>;
-  Real sum = 0;  ///< of exp(x - max), or of exp(x) while max is infinite
+  Real max = -detail::infinity<Real>;  ///< the largest value so far
+  Real sum = 0;                        ///< of exp(x - max), or of exp(x) while max is infinite
 
   /// The state of some values, in N exponentials.
   template <int N>
@@ -29,7 +44,7 @@ struct logsumexp_state {
     return {std::fmax(highest, -detail::infinity<Real>), total};
   }
 
-  /// Takes N + 1 exponentials, so several values at once are cheaper than one at a time.
+  /// Adds several values. That takes N + 1 exponentials, which is cheaper than one value at a time.
   template <int N>
   HEDDLE_HOST_DEVICE void push(const Real (&values)[N]) {
     Real highest = max;

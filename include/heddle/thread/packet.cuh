@@ -9,20 +9,29 @@
 #include <heddle/arch/memory.cuh>
 #include <heddle/core/numeric.cuh>
 
-// Vector loads and stores, for device code. One thread calls each; there is no shared storage and no barrier.
-
 namespace heddle::thread {
 
-/// N adjacent elements in registers, which move in as few accesses as possible: one for each 16 bytes.
+/// N adjacent elements in registers, which move by vector loads and stores: one for each 16 bytes.
 ///
-/// T is trivially copyable, and N * sizeof(T) is a power of two. An address, in global or shared memory, must be a
-/// multiple of that size, or of 16 bytes if that is less. A new packet holds zeros.
+/// One thread calls each member, in device code. There is no shared storage and no barrier. An address, in global or
+/// shared memory, must be a multiple of the packet's size in bytes, or of 16 if that is less. A new packet holds zeros.
 ///
 /// The elements are kept as raw words, so a load need not have arrived until one is read: load several packets, and
 /// then use them.
 ///
-///     const auto eight = thread::packet<__half>::load(x + 8 * i);
-///     const float first = convert<float>(eight[0]);
+/// @tparam T A trivially copyable type.
+/// @tparam N The number of elements. `N * sizeof(T)` is a power of two, and by default 16.
+///
+/// ```cpp
+/// // Each thread doubles eight halves.
+/// __global__ void twice(const __half* x, __half* y) {
+///   const int first = 8 * (blockIdx.x * blockDim.x + threadIdx.x);
+///   const auto eight = heddle::thread::packet<__half>::load(x + first);
+///   float values[8];
+///   for (int i = 0; i < 8; ++i) values[i] = 2 * heddle::convert<float>(eight[i]);
+///   heddle::thread::pack<__half>(values).store(y + first);
+/// }
+/// ```
 template <class T, int N = packet_size<T>>
 class packet {
   static constexpr int bytes = N * sizeof(T);
@@ -30,7 +39,7 @@ class packet {
   static_assert(std::is_trivially_copyable_v<T>, "heddle::thread::packet: T must be trivially copyable");
 
  public:
-  static constexpr int size = N;
+  static constexpr int size = N;  ///< the number of elements
 
   /// Reads from[0, N).
   static HEDDLE_DEVICE packet load(const T* from) {
@@ -91,6 +100,7 @@ class packet {
     return item;
   }
 
+  /// Replaces element i, which should be a constant, as for reading.
   HEDDLE_DEVICE void set(int i, T item) { memcpy(reinterpret_cast<char*>(words_) + i * sizeof(T), &item, sizeof(T)); }
 
  private:
@@ -100,12 +110,23 @@ class packet {
   word words_[word_count] = {};
 };
 
-/// packet::load_some in two steps, so that the loads of several packets overlap whatever their alignment. Constructing
-/// it starts the loads, and get() waits for them. Adjacent 16-bit elements move in words, but no byte outside them is
-/// read.
+/// packet::load_some in two steps, so that the loads of several packets overlap whatever their alignment.
 ///
-///     const thread::pending_packet<__half> pending(row + k, 1, used, false);
-///     const thread::packet<__half> eight = pending.get();
+/// The constructor starts the loads, and get() waits for them. Adjacent 16-bit elements move in 32-bit words, but no
+/// byte outside them is read. One thread calls; there is no shared storage and no barrier.
+///
+/// @tparam T, N As for a packet.
+///
+/// ```cpp
+/// // Adds the first few of eight halves from two rows of any alignment.
+/// __global__ void add_rows(const __half* a, const __half* b, int used, float* y) {
+///   const heddle::thread::pending_packet<__half> of_a(a, 1, used, false);
+///   const heddle::thread::pending_packet<__half> of_b(b, 1, used, false);
+///   const auto first = of_a.get();
+///   const auto second = of_b.get();
+///   for (int i = 0; i < 8; ++i) y[i] = heddle::convert<float>(first[i]) + heddle::convert<float>(second[i]);
+/// }
+/// ```
 template <class T, int N = packet_size<T>>
 class pending_packet {
   static constexpr bool pairs_up = sizeof(T) == 2 && N > 1;
@@ -135,6 +156,7 @@ class pending_packet {
     }
   }
 
+  /// The loaded elements, with zeros after the first `used`.
   [[nodiscard]] HEDDLE_DEVICE packet<T, N> get() const {
     if constexpr (pairs_up) {
       unsigned words[N / 2];
@@ -180,6 +202,17 @@ HEDDLE_DEVICE packet<T, N> pack(const Real (&values)[N]) {
 
 /// Starts a copy of N elements, aligned as a packet, from global to shared memory. From sm_80, one of 4, 8 or 16 bytes
 /// is a `cp.async`, which takes no registers; any other is a plain load and store.
+///
+/// ```cpp
+/// // 128 threads reverse 512 floats that start on 16 bytes.
+/// __global__ void reverse(const float* x, float* y) {
+///   alignas(16) __shared__ float tile[512];
+///   heddle::thread::copy_async<4>(tile + 4 * threadIdx.x, x + 4 * threadIdx.x);
+///   heddle::thread::wait_for_copies();
+///   __syncthreads();
+///   for (int i = threadIdx.x; i < 512; i += 128) y[i] = tile[511 - i];
+/// }
+/// ```
 template <int N, class T>
 HEDDLE_DEVICE void copy_async(T* to, const T* from) {
   constexpr int bytes = N * sizeof(T);
@@ -190,8 +223,9 @@ HEDDLE_DEVICE void copy_async(T* to, const T* from) {
   }
 }
 
-/// The same for the first `used` of N elements of 4, 8 or 16 bytes in all. The others become zeros. If none are used,
-/// `from` may point anywhere.
+/// As copy_async, for the first `used` of N elements of 4, 8 or 16 bytes in all. The others become zeros.
+///
+/// If none are used, `from` may point anywhere. If any are, compute-sanitizer's memcheck wants all N to be allocated.
 template <int N, class T>
 HEDDLE_DEVICE void copy_some_async(T* to, const T* from, int used) {
   if constexpr (detail::has_async_copies && N == 1 && sizeof(T) < packet_bytes) {

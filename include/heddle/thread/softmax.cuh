@@ -8,22 +8,42 @@
 namespace heddle {
 namespace thread {
 
-/// An online softmax of scores in Real, float or double. With N above 0, each score comes with a vector of N values,
-/// and the state also gives their mean under the softmax, as attention does.
+/// An online softmax: a running state that takes scores one at a time, and never overflows.
 ///
-/// States merge in any order, so a row can be split among lanes, warps and blocks. It works on the host too.
+/// With N above 0, each score comes with a vector of N values, and the state also gives their mean under the softmax,
+/// as attention does. With N = 0, see the specialisation `softmax_state<Real, 0>`.
+///
+/// One thread owns a state, in its registers or on the host. States merge in any order, so a row can be split among
+/// lanes, warps and blocks: see warp::all_merge and block::logsumexp.
+///
+/// @tparam Real float or double.
+/// @tparam N The number of values that come with each score.
 template <class Real, int N = 0>
 struct softmax_state;
 
-/// The state of scores alone. Nothing, or only -inf, has a logsumexp of -inf and a softmax of 0. Any NaN makes both
-/// NaN. Otherwise any +inf makes the logsumexp +inf and the softmax NaN.
+/// An online softmax and logsumexp of scores alone.
+///
+/// Nothing, or only -inf, has a logsumexp of -inf and a softmax of 0. Any NaN makes both NaN. Otherwise any +inf makes
+/// the logsumexp +inf and the softmax NaN.
 ///
 /// The largest score's own term, which is 1, is left out of the sum. Terms too small to change 1 therefore still reach
 /// the logarithms: the logsumexp of 0 and -40 is 4.2e-18.
+///
+/// ```cpp
+/// // Each thread takes the softmax of one column of a row-major matrix, in place.
+/// __global__ void softmax_columns(float* x, int rows, int columns) {
+///   const int j = blockIdx.x * blockDim.x + threadIdx.x;
+///   if (j >= columns) return;
+///   heddle::thread::softmax_state<float> state;
+///   for (int i = 0; i < rows; ++i) state.push(x[i * columns + j]);
+///   const auto softmax = state.normalizer();
+///   for (int i = 0; i < rows; ++i) x[i * columns + j] = softmax(x[i * columns + j]);
+/// }
+/// ```
 template <class Real>
 struct softmax_state<Real, 0> {
-  Real max = -detail::infinity<Real>;
-  Real rest = 0;  ///< the sum of exp(score - max), less 1
+  Real max = -detail::infinity<Real>;  ///< the largest score so far
+  Real rest = 0;                       ///< the sum of exp(score - max), less 1
 
   /// The state of some scores, in Count - 1 exponentials.
   template <int Count>
@@ -120,15 +140,26 @@ struct softmax_state<Real, 0> {
   }
 };
 
-/// The state of scores that each come with N values.
+/// An online softmax of scores that each come with N values.
 ///
-///     softmax_state<float, 4> own;
-///     for (int j = lane; j < keys; j += 32) own.push(score(j), packet<float>::load(values + 4 * j));
-///     const float first_output = warp::all_merge(own).mean(0);
+/// ```cpp
+/// #include <heddle/thread/packet.cuh>
+/// #include <heddle/warp/all_reduce.cuh>
+///
+/// // One warp takes the mean of rows of four values, weighted by the softmax of their scores.
+/// __global__ void attend(const float* scores, const float* values, int keys, float* y) {
+///   heddle::thread::softmax_state<float, 4> own;
+///   for (int j = threadIdx.x; j < keys; j += 32) {
+///     own.push(scores[j], heddle::thread::packet<float>::load(values + 4 * j));
+///   }
+///   const auto all = heddle::warp::all_merge(own);
+///   for (int i = 0; i < 4 && threadIdx.x == 0; ++i) y[i] = all.mean(i);
+/// }
+/// ```
 template <class Real, int N>
 struct softmax_state {
-  softmax_state<Real> scores;
-  Real sums[N] = {};  ///< of exp(score - scores.max) * value
+  softmax_state<Real> scores;  ///< the state of the scores alone, which gives their logsumexp
+  Real sums[N] = {};           ///< of exp(score - scores.max) * value
 
   /// Adds a score with its values, which are anything with operator[], of any element type. A score of -inf is left
   /// out, whatever its values hold.
@@ -156,17 +187,23 @@ struct softmax_state {
 
 }  // namespace thread
 
-/// The reducer of logsumexp: see functors/reducer.cuh. Special values are as for its state.
+/// The reducer whose result is the logsumexp of its terms. Special values are as for its state.
+///
+/// @tparam Real float or double.
 template <class Real>
 struct logsumexp_reducer {
-  using state = thread::softmax_state<Real>;
+  using state = thread::softmax_state<Real>;  ///< a partial result
 
+  /// The state of no terms.
   [[nodiscard]] HEDDLE_HOST_DEVICE state identity() const { return {}; }
+  /// The state of one term.
   [[nodiscard]] HEDDLE_HOST_DEVICE state lift(Real term, index_t /*index*/) const { return {term, 0}; }
+  /// The state of the terms of both.
   [[nodiscard]] HEDDLE_HOST_DEVICE state combine(state a, const state& b) const {
     a.merge(b);
     return a;
   }
+  /// The logsumexp of a state's terms.
   [[nodiscard]] HEDDLE_HOST_DEVICE Real finish(const state& all, index_t /*count*/) const { return all.logsumexp(); }
 };
 

@@ -39,22 +39,41 @@ HEDDLE_HOST_DEVICE Real lower_half(Real entry, index_t i, index_t j) {
 
 }  // namespace detail
 
-// Each of these takes a factor `l`, of which it reads only the lower triangle.
 namespace thread {
 
-/// Replaces b by the x that solves L x = b.
+/// Replaces b by the x that solves L x = b, in one thread's registers.
+///
+/// Like the other functions of this header, it reads only the lower triangle of the factor `l`, also runs on the host,
+/// and has no storage and no barrier.
+///
+/// @tparam Real float or double.
+/// @tparam N The order.
 template <class Real, int N>
 HEDDLE_HOST_DEVICE void triangular_solve(const Real (&l)[N][N], Real (&b)[N]) {
   detail::substitute_forward([&](int i, int j) { return l[i][j]; }, b);
 }
 
-/// Replaces b by the x that solves L^T x = b.
+/// Replaces b by the x that solves L^T x = b. It is called as triangular_solve is.
 template <class Real, int N>
 HEDDLE_HOST_DEVICE void transposed_solve(const Real (&l)[N][N], Real (&b)[N]) {
   detail::substitute_backward([&](int i, int j) { return l[i][j]; }, b);
 }
 
-/// Replaces b by the x that solves L L^T x = b.
+/// Replaces b by the x that solves L L^T x = b. It is called as triangular_solve is.
+///
+/// ```cpp
+/// #include <heddle/thread/cholesky.cuh>
+///
+/// // Each thread solves a 2 x 2 system, whose matrix is given as its lower triangle.
+/// __global__ void solve(const float3* matrices, float2* vectors) {
+///   const int i = blockIdx.x * blockDim.x + threadIdx.x;
+///   float a[2][2] = {{matrices[i].x, 0}, {matrices[i].y, matrices[i].z}};
+///   float b[2] = {vectors[i].x, vectors[i].y};
+///   heddle::thread::cholesky(a);
+///   heddle::thread::cholesky_solve(a, b);
+///   vectors[i] = {b[0], b[1]};
+/// }
+/// ```
 template <class Real, int N>
 HEDDLE_HOST_DEVICE void cholesky_solve(const Real (&l)[N][N], Real (&b)[N]) {
   triangular_solve(l, b);
@@ -83,8 +102,10 @@ HEDDLE_HOST_DEVICE void cholesky_inverse(const Real (&l)[N][N], Real (&inverse)[
   }
 }
 
-/// Replaces the gradient of a factor, of which it reads the lower triangle, by that of the lower triangle that was
-/// factored, with zeros above.
+/// The gradient of thread::cholesky, in place.
+///
+/// On entry, the lower triangle of `gradient` is the gradient of the factor `l`. On return, it is that of the lower
+/// triangle that was factored, with zeros above.
 template <class Real, int N>
 HEDDLE_HOST_DEVICE void cholesky_backward(const Real (&l)[N][N], Real (&gradient)[N][N]) {
   Real inverses[N];

@@ -5,12 +5,6 @@
 
 #include <heddle/warp/permute.cuh>
 
-// Reductions that leave their result, with the same bits, in every lane of a group; CUB's WarpReduce leaves it in the
-// first alone. A group is Lanes adjacent lanes. All 32 lanes call. No shared storage and no barrier.
-//
-// With a `stride`, a power of two, only lanes that are a multiple of it apart are combined. So if a warp holds a matrix
-// of `stride` columns in row-major order, each lane gets the reduction of its column.
-
 namespace heddle {
 
 namespace detail {
@@ -26,15 +20,32 @@ inline constexpr bool has_combine<
 
 namespace warp {
 
-/// In place of Lanes, for groups whose size is known only at run time.
+/// An argument in place of `Lanes`, for groups whose size is known only at run time.
 struct lane_group {
   int lanes;  ///< a power of two up to 32, and the same in the whole warp
 };
 
-/// Combines the group's values, of any trivially copyable type. `op` is a function of two of them, or a reducer whose
-/// states they are. It must be associative and commutative up to rounding. Lower lanes give its first argument.
+/// Combines the values of a group of lanes, and leaves the result, with the same bits, in every lane of the group.
 ///
-///     const float largest = warp::all_reduce<8>(own, max_reducer<float>{});
+/// CUB's `WarpReduce` leaves it in the first lane alone. All 32 lanes call together. There is no shared storage and no
+/// barrier.
+///
+/// @tparam Lanes The number of adjacent lanes in a group: a power of two up to 32.
+/// @tparam T A trivially copyable type.
+/// @param value This lane's value.
+/// @param op A function of two values, or a reducer whose states they are. It must be associative and commutative up to
+///   rounding. Lower lanes give its first argument.
+/// @param stride A power of two. Only lanes that are a multiple of it apart are combined. So if a warp holds a matrix
+///   of `stride` columns in row-major order, each lane gets the reduction of its column.
+///
+/// ```cpp
+/// // Divides each run of eight numbers by its largest magnitude.
+/// __global__ void scale_runs(float* x) {
+///   const int i = blockIdx.x * blockDim.x + threadIdx.x;
+///   const float own = x[i];
+///   x[i] = own / heddle::warp::all_reduce<8>(fabsf(own), [](float a, float b) { return fmaxf(a, b); });
+/// }
+/// ```
 template <int Lanes = 32, class T, class Op>
 HEDDLE_DEVICE T all_reduce(T value, const Op& op, int stride = 1) {
   static_assert(detail::is_lane_group<Lanes>, "heddle: Lanes must be a power of two up to 32");
@@ -56,7 +67,7 @@ HEDDLE_DEVICE T all_reduce(T value, const Op& op, int stride = 1) {
   return value;
 }
 
-/// The same for a reducer's states, in groups whose size is known only at run time.
+/// As all_reduce with `Lanes`, for a reducer's states in groups whose size is known only at run time.
 template <class T, class Reducer>
 HEDDLE_DEVICE T all_reduce(T value, const Reducer& reducer, lane_group group) {
 #pragma unroll 1
@@ -69,6 +80,8 @@ HEDDLE_DEVICE T all_reduce(T value, const Reducer& reducer, lane_group group) {
 }
 
 /// Merges the group's states, which have a member `merge(other)`: `thread::softmax_state` or `thread::moments`, say.
+///
+/// `Lanes`, `stride` and the lanes that call are as for all_reduce.
 template <int Lanes = 32, class State>
 HEDDLE_DEVICE State all_merge(const State& state, int stride = 1) {
   const auto merge = [](State a, const State& b) {
@@ -79,6 +92,8 @@ HEDDLE_DEVICE State all_merge(const State& state, int stride = 1) {
 }
 
 /// Adds up the group's numbers. Since a + b is exactly b + a, it is cheaper than all_reduce.
+///
+/// `Lanes`, `stride` and the lanes that call are as for all_reduce.
 template <int Lanes = 32, class T>
 HEDDLE_DEVICE T all_sum(T value, int stride = 1) {
   static_assert(detail::is_lane_group<Lanes>, "heddle: Lanes must be a power of two up to 32");
@@ -98,7 +113,7 @@ HEDDLE_DEVICE void all_sum(T (&values)[N], lane_group group) {
   }
 }
 
-/// The sum of one number.
+/// Adds up the numbers of a group whose size is known only at run time. All 32 lanes call.
 template <class T>
 HEDDLE_DEVICE T all_sum(T value, lane_group group) {
 #pragma unroll 1
@@ -106,23 +121,13 @@ HEDDLE_DEVICE T all_sum(T value, lane_group group) {
   return value;
 }
 
-/// The least of the whole warp's integers, which is one instruction from sm_80.
+/// The least of the whole warp's integers, which is one instruction from sm_80. All 32 lanes call.
 HEDDLE_DEVICE int all_min(int value) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   return __reduce_min_sync(detail::all_lanes, value);
 #else
   return all_reduce(value, [](int a, int b) { return detail::smaller(a, b); });
 #endif
-}
-
-/// The largest of the group's floats or doubles. As in fmax, a NaN counts only if all are NaN.
-template <class Real>
-HEDDLE_DEVICE Real all_max(Real value, lane_group group) {
-#pragma unroll 1
-  for (int bit = group.lanes / 2; bit > 0; bit /= 2) {
-    value = std::fmax(value, __shfl_xor_sync(detail::all_lanes, value, bit));
-  }
-  return value;
 }
 
 }  // namespace warp

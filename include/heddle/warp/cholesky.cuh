@@ -5,9 +5,30 @@
 
 namespace heddle::warp {
 
-/// As thread::cholesky, for a matrix of order N that a group of Lanes lanes holds in registers: lane l has rows l,
-/// l + Lanes, and so on. They pass the same shift, and all get their group's info.
-/// All 32 lanes call. No shared storage.
+/// Replaces a matrix in the registers of a group of lanes by the Cholesky factor of a + shift * I, with zeros above.
+///
+/// All 32 lanes call together, and each group of Lanes adjacent lanes has a matrix of its own. Lane l of a group holds
+/// rows l, l + Lanes, and so on. Only the lower triangle matters. The lanes of a group pass the same shift. There is no
+/// shared storage and no barrier.
+///
+/// @tparam Lanes The size of a group: a power of two up to 32.
+/// @tparam Real float or double.
+/// @tparam Rows The rows of each lane, which must be N / Lanes.
+/// @tparam N The order.
+/// @return In every lane of a group, 0 or the order of the first leading minor that is not positive. Then the matrix is
+///   filled with NaN.
+///
+/// ```cpp
+/// // Eight lanes factor an 8 x 8 matrix in place, with a row each.
+/// __global__ void factor(float* a, int* info) {
+///   const int row = blockIdx.x * blockDim.x + threadIdx.x;
+///   float own[1][8];
+///   for (int j = 0; j < 8; ++j) own[0][j] = a[8 * row + j];
+///   const int result = heddle::warp::cholesky<8>(own);
+///   for (int j = 0; j < 8; ++j) a[8 * row + j] = own[0][j];
+///   if (row % 8 == 0) info[row / 8] = result;
+/// }
+/// ```
 template <int Lanes, class Real, int Rows, int N>
 HEDDLE_DEVICE int cholesky(Real (&rows)[Rows][N], accumulator_t<Real> shift = 0) {
   static_assert(Rows * Lanes == N, "heddle::warp::cholesky: each lane must hold N / Lanes rows");

@@ -6,24 +6,26 @@
 
 namespace heddle::warp {
 
-/// Merges the states of each group of Lanes lanes; every lane gets its group's. All 32 lanes call. No shared storage.
+/// Merges the logsumexp states of a group of lanes, and gives every lane its group's.
+///
+/// All 32 lanes call together. There is no shared storage and no barrier. For a thread::softmax_state, use all_merge.
+///
+/// @tparam Lanes The number of adjacent lanes in a group: a power of two up to 32.
+/// @tparam Real float or double.
+///
+/// ```cpp
+/// // A block of one warp reduces a row.
+/// __global__ void row_logsumexp(const float* x, int columns, float* y) {
+///   heddle::thread::logsumexp_state<float> own;
+///   for (int j = threadIdx.x; j < columns; j += 32) own.push(x[blockIdx.x * columns + j]);
+///   const float all = heddle::warp::logsumexp(own).value();
+///   if (threadIdx.x == 0) y[blockIdx.x] = all;
+/// }
+/// ```
 template <int Lanes = 32, class Real>
 HEDDLE_DEVICE thread::logsumexp_state<Real> logsumexp(thread::logsumexp_state<Real> state) {
   static_assert(detail::is_lane_group<Lanes>, "heddle: Lanes must be a power of two up to 32");
   return all_merge<Lanes>(state);
-}
-
-/// The same for softmax states, in groups whose size is known only at run time. For a fixed size there is all_merge.
-template <class Real>
-HEDDLE_DEVICE thread::softmax_state<Real> logsumexp(thread::softmax_state<Real> own, lane_group group) {
-  if (group.lanes == 1) return own;
-  const Real max = all_max(own.max, group);
-  // The first lane that has the group's max leaves its 1 out of the sum, and each other lane puts its own in.
-  const int first_lane = detail::lane_id() & -group.lanes;
-  const unsigned with_max = __ballot_sync(detail::all_lanes, own.max == max) >> first_lane;
-  const bool leads = __ffs(static_cast<int>(with_max)) == detail::lane_id() - first_lane + 1;
-  const Real factor = own.max == max ? Real{1} : detail::fast_exp(own.max - max);
-  return {max, all_sum(leads ? own.rest : (1 + own.rest) * factor, group)};
 }
 
 }  // namespace heddle::warp

@@ -5,12 +5,23 @@
 
 #include <heddle/arch/lane.cuh>
 
-// Every warp piece is called by all 32 lanes together. With `Lanes` below 32, each group of that many adjacent lanes
-// works on data of its own, and lanes are numbered within their group. None has a block-wide barrier.
-
 namespace heddle::warp {
 
-/// Returns the `value` of lane `source` of this lane's group. T is any trivially copyable type.
+/// Returns the `value` of lane `source` of this lane's group: a shuffle of any type.
+///
+/// All 32 lanes call together. Each group of Lanes adjacent lanes has data of its own, and lanes are numbered within
+/// their group. There is no shared storage and no barrier.
+///
+/// @tparam Lanes The size of a group: a power of two up to 32.
+/// @tparam T A trivially copyable type.
+///
+/// ```cpp
+/// // Reverses each run of eight points.
+/// __global__ void reverse_runs(float3* points) {
+///   const int i = blockIdx.x * blockDim.x + threadIdx.x;
+///   points[i] = heddle::warp::permute<8>(points[i], 7 - threadIdx.x % 8);
+/// }
+/// ```
 template <int Lanes = 32, class T>
 HEDDLE_DEVICE T permute(T value, int source) {
   static_assert(detail::is_lane_group<Lanes>, "heddle: Lanes must be a power of two up to 32");
@@ -26,6 +37,8 @@ HEDDLE_DEVICE T permute(T value, int source) {
 }
 
 /// Returns item `source` of a row that the group holds striped: lane l has items l, l + Lanes, and so on.
+///
+/// It is called as permute is, and each lane may ask for another item. It takes a shuffle for each of a lane's Items.
 template <int Lanes = 32, class T, int Items>
 HEDDLE_DEVICE T permute_striped(const T (&items)[Items], int source) {
   T result = permute<Lanes>(items[0], source % Lanes);

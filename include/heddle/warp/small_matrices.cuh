@@ -7,12 +7,34 @@
 
 namespace heddle::warp {
 
-/// Coalesced loads and stores of square matrices of order up to N, one for each group of Lanes lanes. In registers,
-/// lane l of a group has rows l, l + Lanes, and so on: with Lanes = 1, the whole matrix.
+/// Coalesced loads and stores of small square matrices, one for each lane or group of lanes.
 ///
-/// All 32 lanes call. Each passes a view of rank 2 of its group's matrix in global memory, with a null pointer if the
-/// group has none. The views of a warp may lie anywhere, but must agree in extents and strides. Each warp needs its own
-/// `storage` in shared memory, which is free again when a call returns. There is no block-wide barrier.
+/// In registers, lane l of a group has rows l, l + Lanes, and so on: with Lanes = 1, the whole matrix. Those are the
+/// layouts of warp::cholesky and thread::cholesky.
+///
+/// All 32 lanes call together. Each passes a view of rank 2 of its group's matrix in global memory, with a null pointer
+/// if the group has none. The views of a warp may lie anywhere, but must agree in extents and strides. Row-major and
+/// column-major views are both coalesced. There is no block-wide barrier.
+///
+/// @tparam Real The element type.
+/// @tparam N The order in registers. A view's may be lower.
+/// @tparam Lanes The adjacent lanes that share a matrix: a power of two up to 32 that divides N.
+///
+/// ```cpp
+/// #include <heddle/thread/cholesky.cuh>
+///
+/// // Each thread of a block of 64 factors a 4 x 4 matrix in place.
+/// __global__ void factor(float* a, int count) {
+///   using mover = heddle::warp::small_matrices<float, 4>;
+///   __shared__ mover::storage shared[2];
+///   const int b = blockIdx.x * 64 + threadIdx.x;
+///   const auto matrix = heddle::view(b < count ? a + 16 * b : nullptr, 4, 4);
+///   mover::rows own;
+///   mover::load_lower(shared[threadIdx.x / 32], matrix, own);
+///   heddle::thread::cholesky(own);
+///   mover::store(shared[threadIdx.x / 32], matrix, own);
+/// }
+/// ```
 template <class Real, int N, int Lanes = 1>
 class small_matrices {
   static_assert(detail::is_lane_group<Lanes> && N % Lanes == 0, "heddle: Lanes must be a power of two that divides N");
@@ -23,16 +45,17 @@ class small_matrices {
   static constexpr int pitch = (own_rows * N / wide | 1) * wide;
 
  public:
-  static constexpr int per_warp = detail::warp_size / Lanes;
-  using rows = Real[own_rows][N];
+  static constexpr int per_warp = detail::warp_size / Lanes;  ///< the matrices that a warp moves at once
+  using rows = Real[own_rows][N];                             ///< one lane's rows
 
+  /// Shared memory, of which each warp needs its own. It is free again when a call returns.
   class storage {
     friend small_matrices;
     alignas(packet_bytes) Real staged_[detail::warp_size * pitch];
     const Real* origins_[per_warp];
   };
 
-  /// A matrix of lower order, or none, is padded with the identity.
+  /// Reads each group's matrix. One of lower order than N, or none, is padded with the identity.
   template <class View>
   static HEDDLE_DEVICE void load(storage& shared, const View& matrix, rows& own) {
     load_part<false>(shared, detail::as_matrix(matrix), own);

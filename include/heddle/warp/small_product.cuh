@@ -5,16 +5,6 @@
 #include <heddle/arch/mma.cuh>
 #include <heddle/warp/all_reduce.cuh>
 
-// One warp's products of small matrices of float or double on the tensor cores, for shapes that would leave most of a
-// block::tile_product empty. All 32 lanes call each member. Which lane holds which entry is private. No shared storage
-// and no barrier.
-//
-// Floats are split into two TF32 parts, and three of the four products are added, so a term's relative error is about
-// 2^-21. An infinity gives NaN. Before sm_80 there are no such tensor cores, and shuffles stand in for them.
-//
-//     warp::fragment<float> sums;
-//     sums.add_product(warp::left_operand(warp::fragment<float>(read_a)), warp::right_operand<float>(read_b));
-
 namespace heddle {
 
 namespace detail {
@@ -56,18 +46,45 @@ class left_operand;
 template <class Real>
 class right_operand;
 
-/// 16 x 8 values in the registers of a warp. A new one holds zeros.
+/// 16 x 8 values in the registers of a warp, to which the tensor cores add products of small matrices.
+///
+/// It suits shapes that would leave most of a block::tile_product empty. All 32 lanes call each member together. Which
+/// lane holds which entry is private: you reach the entries through functors. A new fragment holds zeros. There is no
+/// shared storage and no barrier.
+///
+/// Floats are split into two TF32 parts, and three of the four products are added, so a term's relative error is about
+/// 2^-21. An infinity gives NaN. Before sm_80 there are no such tensor cores, and shuffles stand in for them, which is
+/// slow.
+///
+/// @tparam Real float or double.
+///
+/// ```cpp
+/// // One warp computes c[16, 8] = a[16, 8] * b[8, 8]^T.
+/// __global__ void multiply(const float* a, const float* b, float* c) {
+///   using namespace heddle::warp;
+///   const left_operand<float> left(fragment<float>([&](int i, int k) { return a + 8 * i + k; }));
+///   const right_operand<float> right([&](int j, int k) { return b + 8 * j + k; });
+///   fragment<float> sums;
+///   sums.add_product(left, right);
+///   sums.for_each_pair([&](int i, int j, float first, float second) {
+///     c[8 * i + j] = first;
+///     c[8 * i + j + 1] = second;
+///   });
+/// }
+/// ```
 template <class Real>
 class fragment {
   static_assert(detail::is_one_of<Real, float, double>, "heddle::warp::fragment: Real must be float or double");
 
  public:
-  static constexpr int rows = 16;
-  static constexpr int columns = 8;
+  static constexpr int rows = 16;    ///< of the whole warp's values
+  static constexpr int columns = 8;  ///< of the whole warp's values
 
   fragment() = default;
 
-  /// read(row, column), for an even column, gives anything whose [0] and [1] are that entry and the next.
+  /// Takes its values from `read(row, column)`, which is called for even columns.
+  ///
+  /// That returns anything whose `[0]` and `[1]` are that entry and the next, such as a pointer or a thread::packet.
   template <class Read, class = std::invoke_result_t<Read, int, int>>
   HEDDLE_DEVICE explicit fragment(const Read& read) {
     for_each_pair([&](int row, int column, Real& first, Real& second) {
@@ -84,7 +101,7 @@ class fragment {
     visit(detail::lane_id() / 4 + 8, detail::lane_id() % 4 * 2, own_[2], own_[3]);
   }
 
-  /// Calls visit(value, other...) for each entry, with what other fragments have in its place.
+  /// Calls `visit(value, other...)` for each entry, with what other fragments have in its place. It may change `value`.
   template <class Visit, class... Others>
   HEDDLE_DEVICE void zip(const Visit& visit, const fragment<Others>&... others) {
 #pragma unroll
@@ -129,17 +146,22 @@ class fragment {
 };
 
 /// A fragment, made ready to be the first factor of any number of products.
+///
+/// All 32 lanes make it together. See fragment for an example.
+///
+/// @tparam Real float or double.
 template <class Real>
 class left_operand {
  public:
   left_operand() = default;
 
+  /// Splits floats into their TF32 parts by rounding.
   HEDDLE_DEVICE explicit left_operand(const fragment<Real>& values) {
 #pragma unroll
     for (int i = 0; i < 4; ++i) parts_.set(i, values.own_[i % 2 * 2 + i / 2]);
   }
 
-  /// The same in two thirds of the instructions, with twice the error in float.
+  /// Splits by truncation, which takes two thirds of the instructions and has twice the error in float.
   static HEDDLE_DEVICE left_operand truncated(const fragment<Real>& values) {
     left_operand result;
 #pragma unroll
@@ -153,13 +175,17 @@ class left_operand {
   detail::operand_parts<Real, 4> parts_;
 };
 
-/// 8 x 8 values, made ready to be the second factor. Its rows become the product's columns.
+/// 8 x 8 values, made ready to be the second factor of any number of products.
+///
+/// Its rows become the product's columns. All 32 lanes make it together. See fragment for an example.
+///
+/// @tparam Real float or double.
 template <class Real>
 class right_operand {
  public:
   right_operand() = default;
 
-  /// `read` is as for a fragment.
+  /// Takes its values from `read(row, column)`, as a fragment does.
   template <class Read, class = std::invoke_result_t<Read, int, int>>
   HEDDLE_DEVICE explicit right_operand(const Read& read) {
     const auto pair = read(detail::lane_id() / 4, detail::lane_id() % 4 * 2);

@@ -16,24 +16,31 @@ HEDDLE_DEVICE unsigned first_bits(int count) { return (1U << larger(smaller(coun
 
 namespace warp {
 
-/// Which entries of a matrix count. The others are never read, and stand for zeros.
+/// Which entries of a tile count: all, or those on and to one side of its diagonal. The others are never read, and
+/// stand for zeros.
 enum class triangle : std::uint8_t { both, lower, upper };
 
-/// 16 x 16 floats or doubles in shared memory, swizzled so that neither a fragment nor a row for each lane meets a bank
-/// conflict. It needs no initialising, and no member has a barrier.
+/// 16 x 16 values in shared memory, swizzled against bank conflicts.
+///
+/// Neither a fragment's loads nor a row for each lane meet a conflict. It needs no initialising. Any thread may call
+/// any member, and none has a barrier. tiled_view fills tiles, and tile_sums multiplies them.
+///
+/// @tparam Real float or double.
 template <class Real>
 class small_tile {
   static constexpr int wide = packet_size<Real>;
 
  public:
-  static constexpr int side = 16;
-  using row = Real[side];
+  static constexpr int side = 16;  ///< the number of rows, and of columns
+  using row = Real[side];          ///< a row or a column in registers
 
   /// An entry. Those of an aligned packet stay together.
   HEDDLE_DEVICE Real& operator()(int i, int j) { return entries_[offset_of(i, j)]; }
+
+  /// An entry, for reading.
   HEDDLE_DEVICE const Real& operator()(int i, int j) const { return entries_[offset_of(i, j)]; }
 
-  /// One thread's copies of a whole row, to its registers and back.
+  /// Copies row i to the calling thread's registers.
   HEDDLE_DEVICE void load_row(int i, row& to) const {
 #pragma unroll
     for (int j = 0; j < side; j += wide) {
@@ -42,6 +49,8 @@ class small_tile {
       for (int k = 0; k < wide; ++k) to[j + k] = run[k];
     }
   }
+
+  /// Replaces row i by the calling thread's values.
   HEDDLE_DEVICE void store_row(int i, const row& from) {
 #pragma unroll
     for (int j = 0; j < side; j += wide) {
@@ -52,7 +61,7 @@ class small_tile {
     }
   }
 
-  /// One thread's copy of a whole column.
+  /// Copies column j to the calling thread's registers.
   HEDDLE_DEVICE void load_column(int j, row& to) const {
 #pragma unroll
     for (int i = 0; i < side; ++i) to[i] = (*this)(i, j);
@@ -67,14 +76,25 @@ class small_tile {
   alignas(packet_bytes) Real entries_[side * side];
 };
 
-/// A global view of rank 2, of any layout and with extents below 2^31, as a group of 16 or 32 lanes moves its tiles.
-/// A tile starts at (top, left), of which `left` is a multiple of 4, and `part` is about a tile's own diagonal. No
-/// barrier.
+/// Moves small_tile objects between shared memory and a matrix in global memory.
 ///
-///     const warp::tiled_view<const float> tiles(a);
-///     tiles.load(shared_tile, 16, 32);
-///     thread::wait_for_copies();
-///     __syncwarp();
+/// A group of Lanes adjacent lanes calls each member together, with the same arguments. A tile starts at row `top` and
+/// column `left` of the matrix, and `left` is a multiple of 4. No member has a barrier.
+///
+/// @tparam T float or double, and const if the matrix is only read.
+/// @tparam Lanes 16 or 32.
+///
+/// ```cpp
+/// // One warp copies the lower triangle of a matrix of order up to 16, with zeros above.
+/// __global__ void keep_lower(const float* a, float* l, int order) {
+///   using namespace heddle::warp;
+///   __shared__ small_tile<float> tile;
+///   tiled_view<const float>(heddle::view(a, order, order)).load(tile, 0, 0, triangle::lower);
+///   heddle::thread::wait_for_copies();
+///   __syncwarp();
+///   tiled_view<float>(heddle::view(l, order, order)).store(tile, 0, 0);
+/// }
+/// ```
 template <class T, int Lanes = 32>
 class tiled_view {
   using real = std::remove_const_t<T>;
@@ -84,6 +104,7 @@ class tiled_view {
   static_assert(Lanes == 16 || Lanes == 32, "heddle::warp::tiled_view: Lanes must be 16 or 32");
 
  public:
+  /// Takes a view of rank 2, of any layout and with extents below 2^31.
   template <class View>
   HEDDLE_DEVICE explicit tiled_view(const View& view) {
     const auto whole = detail::as_matrix(view);
@@ -99,6 +120,8 @@ class tiled_view {
   }
 
   /// Starts to copy a tile, with zeros for the places outside the view or the part.
+  ///
+  /// `part` refers to the tile's own diagonal. The tile is complete after thread::wait_for_copies() and `__syncwarp()`.
   HEDDLE_DEVICE void load(tile& to, int top, int left, triangle part = triangle::both) const {
     if (has_packets_ && part != triangle::upper) {
       for_each_packet(top, left, part,
@@ -125,7 +148,7 @@ class tiled_view {
     }
   }
 
-  /// The same for a tile that holds one value.
+  /// Writes one value to the places of a tile that lie inside the view.
   HEDDLE_DEVICE void fill(real value, int top, int left) const {
     if (has_packets_) {
       thread::packet<real> run;
@@ -197,12 +220,32 @@ class tiled_view {
   bool is_transposed_, has_packets_;
 };
 
-/// A warp's running sums of products of small_tiles: Tiles of them, one above the other. A new one holds zeros. All 32
-/// lanes call each member. Accuracy is as for a fragment. No barrier.
+/// Running sums of products of small_tile objects, in the registers of a warp.
 ///
-///     warp::tile_sums<float> sums;
-///     for (int k = 0; k < depth; ++k) sums.add_product(&a[k], b[k]);
-///     sums.add_to(&c, -1);
+/// All 32 lanes call each member together. A new one holds zeros. Accuracy is as for a fragment. No member has a
+/// barrier.
+///
+/// @tparam Real float or double.
+/// @tparam Tiles The number of 16 x 16 tiles of sums, which lie one above the other.
+///
+/// ```cpp
+/// // One warp computes c[16, 16] = a[16, depth] * a^T.
+/// __global__ void gram(const float* a, int depth, float* c) {
+///   using namespace heddle::warp;
+///   __shared__ small_tile<float> tile;
+///   tile_sums<float> sums;
+///   for (int k = 0; k < depth; k += 16) {
+///     tiled_view<const float>(heddle::view(a, 16, depth)).load(tile, 0, k);
+///     heddle::thread::wait_for_copies();
+///     __syncwarp();
+///     sums.add_product(&tile, tile);
+///     __syncwarp();
+///   }
+///   sums.store(&tile);
+///   __syncwarp();
+///   tiled_view<float>(heddle::view(c, 16, 16)).store(tile, 0, 0);
+/// }
+/// ```
 template <class Real, int Tiles = 1>
 class tile_sums {
   using tile = small_tile<Real>;
@@ -235,12 +278,12 @@ class tile_sums {
     }
   }
 
-  /// to[t] = the sums.
+  /// Writes tile t of the sums to `to[t]`.
   HEDDLE_DEVICE void store(tile* to) {
     for_each_pair(to, [](Real* place, const Real(&sums)[2]) { thread::pack<Real>(sums).store(place); });
   }
 
-  /// to[t] += factor * the sums.
+  /// Adds `factor` times tile t of the sums to `to[t]`.
   HEDDLE_DEVICE void add_to(tile* to, Real factor) {
     for_each_pair(to, [factor](Real* place, const Real(&sums)[2]) {
       const pair before = pair::load(place);

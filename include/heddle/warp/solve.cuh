@@ -50,31 +50,40 @@ HEDDLE_DEVICE Real own_diagonal(const Real (&l)[Rows][N], int r) {
 
 }  // namespace detail
 
-// As their namesakes in thread::, for a factor that a group of Lanes lanes holds as warp::cholesky leaves it. Each lane
-// brings a whole right-hand side of its own, so a group solves Lanes at once. The striped ones solve for one vector of
-// which lane l holds entries l, l + Lanes and so on, in far fewer registers. All 32 lanes call. No shared storage.
 namespace warp {
 
-/// Replaces b by the x that solves L x = b.
+/// Replaces each lane's b by the x that solves L x = b, with its group's factor.
+///
+/// A group of Lanes adjacent lanes holds the factor as warp::cholesky leaves it: lane l has rows l, l + Lanes, and so
+/// on. Each lane brings a whole right-hand side of its own, so a group solves for Lanes of them at once. In this and
+/// the other functions of this header, all 32 lanes call together, and there is no shared storage and no barrier.
+///
+/// @tparam Lanes The size of a group: a power of two up to 32.
+/// @tparam Real float or double.
+/// @tparam Rows The rows of each lane, which must be N / Lanes.
+/// @tparam N The order.
 template <int Lanes, class Real, int Rows, int N>
 HEDDLE_DEVICE void triangular_solve(const Real (&l)[Rows][N], Real (&b)[N]) {
   detail::substitute_forward(detail::striped_entries<Lanes>(l), b);
 }
 
-/// Replaces b by the x that solves L^T x = b.
+/// Replaces each lane's b by the x that solves L^T x = b. It is called as triangular_solve is.
 template <int Lanes, class Real, int Rows, int N>
 HEDDLE_DEVICE void transposed_solve(const Real (&l)[Rows][N], Real (&b)[N]) {
   detail::substitute_backward(detail::striped_entries<Lanes>(l), b);
 }
 
-/// Replaces b by the x that solves L L^T x = b.
+/// Replaces each lane's b by the x that solves L L^T x = b. It is called as triangular_solve is.
 template <int Lanes, class Real, int Rows, int N>
 HEDDLE_DEVICE void cholesky_solve(const Real (&l)[Rows][N], Real (&b)[N]) {
   triangular_solve<Lanes>(l, b);
   transposed_solve<Lanes>(l, b);
 }
 
-/// Replaces a striped b by the x that solves L x = b.
+/// Replaces one vector b of each group by the x that solves L x = b.
+///
+/// The vector is striped like the factor's rows: lane l holds entries l, l + Lanes, and so on. That takes far fewer
+/// registers than triangular_solve, which it is otherwise like.
 template <int Lanes, class Real, int Rows, int N>
 HEDDLE_DEVICE void triangular_solve_striped(const Real (&l)[Rows][N], Real (&b)[Rows]) {
   Real inverse[Rows];
@@ -83,7 +92,7 @@ HEDDLE_DEVICE void triangular_solve_striped(const Real (&l)[Rows][N], Real (&b)[
   detail::substitute_striped<Lanes, false>(l, inverse, b);
 }
 
-/// Replaces a striped b by the x that solves L^T x = b.
+/// Replaces a striped b by the x that solves L^T x = b. It is called as triangular_solve_striped is.
 template <int Lanes, class Real, int Rows, int N>
 HEDDLE_DEVICE void transposed_solve_striped(const Real (&l)[Rows][N], Real (&b)[Rows]) {
   const int lane = detail::lane_id() % Lanes;
@@ -102,7 +111,22 @@ HEDDLE_DEVICE void transposed_solve_striped(const Real (&l)[Rows][N], Real (&b)[
   }
 }
 
-/// Replaces a striped b by the x that solves L L^T x = b.
+/// Replaces a striped b by the x that solves L L^T x = b. It is called as triangular_solve_striped is.
+///
+/// ```cpp
+/// #include <heddle/warp/cholesky.cuh>
+///
+/// // Eight lanes solve an 8 x 8 system. Each has a row of the matrix and an entry of the vector.
+/// __global__ void solve(const float* a, float* b) {
+///   const int row = blockIdx.x * blockDim.x + threadIdx.x;
+///   float l[1][8];
+///   for (int j = 0; j < 8; ++j) l[0][j] = a[8 * row + j];
+///   float x[1] = {b[row]};
+///   heddle::warp::cholesky<8>(l);
+///   heddle::warp::cholesky_solve_striped<8>(l, x);
+///   b[row] = x[0];
+/// }
+/// ```
 template <int Lanes, class Real, int Rows, int N>
 HEDDLE_DEVICE void cholesky_solve_striped(const Real (&l)[Rows][N], Real (&b)[Rows]) {
   triangular_solve_striped<Lanes>(l, b);
