@@ -62,4 +62,34 @@ HEDDLE_GPU_TEST("the gradients of the factor and the solves pass 2^31 elements",
   CHECK(compare(list({last()[0]}), list({2 * t.given(x)[0] / t.given(l)[0]}), kernel_bench));
 }
 
+HEDDLE_GPU_TEST("triangular_solve_backward reads and writes past 2^31 elements", "[cholesky][large]") {
+  for (const index_t order : {8, 32}) {
+    const index_t batch = (index_t{1} << 31) / (order * order) + 3;
+    const large_matrix<float> x(batch, order * order);
+    const large_matrix<float> dl(batch, order * order);
+    const large_matrix<float> db(batch, order * order);
+    x.randomize();
+    trial t(on);
+    const auto l = t.input<float, 3>("l", random_lower_triangles(t, {1}, order));
+    const auto factors = heddle::strided_view(l.data_handle(), {batch, order, order}, {0, order, 1});
+    const auto matrices = [&](const large_matrix<float>& all) { return heddle::view(all.data(), batch, order, order); };
+    const auto check = [&](reference::sweep which) {
+      for (const index_t matrix : x.telling_rows()) {
+        CAPTURE(order, matrix);
+        const auto of = [&](const large_matrix<float>& all) {
+          return tensor({1, order, order}, all.rows({matrix}).values);
+        };
+        const auto expected = reference::solve_gradient(t.given(l), of(x), of(x), which);
+        CHECK(compare(of(dl), expected.dl, kernel_bench));
+        CHECK(compare(of(db), expected.db, kernel_bench));
+      }
+    };
+    heddle::triangular_solve_backward(on, factors, matrices(x), matrices(x), matrices(dl), matrices(db));
+    check(reference::sweep::forward);
+    heddle::triangular_solve_backward(on, factors, matrices(x), matrices(x), matrices(dl), matrices(db),
+                                      heddle::transposed);
+    check(reference::sweep::backward);
+  }
+}
+
 }  // namespace test

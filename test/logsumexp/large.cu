@@ -52,6 +52,43 @@ HEDDLE_GPU_TEST("softmax normalises rows past 2^31 elements", "[logsumexp][large
   }
 }
 
+HEDDLE_GPU_TEST("softmax normalises columns past 2^31 elements", "[logsumexp][large]") {
+  // The columns fit a block, a cluster, and no chip.
+  for (const index_t rows : {256, 4000, 10000}) {
+    CAPTURE(rows);
+    // It is stored as pieces of rows, so that a strip of columns can be sampled. The last row starts past 2^31.
+    constexpr index_t width = 16;
+    const index_t strips = (index_t{1} << 31) / width / (rows - 1) + 1;
+    const large_matrix<half> pieces(rows * strips, width);
+    pieces.randomize();
+    shape last_strip;
+    for (index_t row = 1; row <= rows; ++row) last_strip.push_back(row * strips - 1);
+    const tensor expected = reference::softmax(pieces.rows(last_strip), 0, roundoff<float>);
+    const auto x = heddle::view(pieces.data(), rows, strips * width);
+    heddle::softmax(on, x, x, 0);
+    CHECK(compare(pieces.rows(last_strip), expected, rounding_of(element_of<half>())));
+  }
+}
+
+HEDDLE_GPU_TEST("softmax normalises a few long columns past 2^31 elements", "[logsumexp][large]") {
+  constexpr index_t rows = 2100000;
+  constexpr index_t columns = 1024;
+  const large_matrix<half> x(rows, columns);
+  x.randomize();
+
+  // Beside these values, which fill the last row, all the others together weigh less than e^-70.
+  trial t(on);
+  const auto peaks = t.input<half, 2>("peaks", t.uniform({1, columns}, 100, 104));
+  cuda_check(
+      cudaMemcpy(x.data() + (rows - 1) * columns, peaks.data_handle(), columns * sizeof(half), cudaMemcpyDefault));
+
+  heddle::softmax(on, x.view(), x.view(), 0);
+  for (const index_t row : x.telling_rows()) {
+    CAPTURE(row);
+    CHECK(compare(x.rows({row}), tensor({1, columns}, row == rows - 1 ? 1.0 : 0.0), rounding_of(element_of<half>())));
+  }
+}
+
 HEDDLE_GPU_TEST("the softmaxes' gradients and cross_entropy take rows past 2^31 elements", "[logsumexp][large]") {
   constexpr index_t rows = 2100000;
   const large_matrix<bfloat16> x(rows, 1024);
@@ -79,6 +116,21 @@ HEDDLE_GPU_TEST("the softmaxes' gradients and cross_entropy take rows past 2^31 
   CHECK(gives(reference::cross_entropy_backward(scores, classes, losses, 1, 0, roundoff<float>)));
   heddle::logsumexp_backward(on, x.view(), column, dx.view(), 1);
   CHECK(gives(reference::logsumexp_backward(scores, losses, 1, roundoff<float>)));
+}
+
+HEDDLE_GPU_TEST("log_softmax_backward takes rows past 2^31 elements", "[logsumexp][large]") {
+  // The rows fit a block, and a cluster.
+  for (const index_t columns : {1024, 100000}) {
+    const index_t rows = (index_t{1} << 31) / columns + 3;
+    const large_matrix<float> y(rows, columns);
+    const large_matrix<float> dx(rows, columns);
+    y.randomize();
+    heddle::log_softmax_backward(on, y.view(), y.view(), dx.view(), 1);
+    const shape some = y.telling_rows();
+    const tensor given = y.rows(some);
+    CHECK(compare(dx.rows(some), reference::log_softmax_backward(given, given, 1, roundoff<float>),
+                  rounding_of(element_of<float>())));
+  }
 }
 
 }  // namespace test
