@@ -35,7 +35,7 @@ option(HEDDLE_BUILD_EXAMPLES "Build the examples (CLI11, gemmi, stb, Abseil, zli
 option(HEDDLE_BUILD_TESTS "Build the tests (Catch2 v3)" ${Catch2_FOUND})
 option(HEDDLE_BUILD_BENCHMARKS "Build the benchmarks (Google Benchmark)" ${benchmark_FOUND})
 option(HEDDLE_WARNINGS_AS_ERRORS "Fail the build on any compiler warning" OFF)
-option(HEDDLE_QUICK_BUILD "Do not optimise the kernels of tests and benchmarks (CUDA 12.9 or later)" OFF)
+option(HEDDLE_QUICK_BUILD "Do not optimise the kernels of examples, tests and benchmarks (CUDA 12.9 or later)" OFF)
 message(STATUS "Heddle: examples ${HEDDLE_BUILD_EXAMPLES}, tests ${HEDDLE_BUILD_TESTS}, "
                "benchmarks ${HEDDLE_BUILD_BENCHMARKS}, CUDA architectures ${CMAKE_CUDA_ARCHITECTURES}")
 

@@ -1,3 +1,5 @@
+heddle_allow_quick_build(1)
+
 # Readers, writers and made-up inputs: plain C++ that knows nothing of CUDA.
 add_library(
   heddle_example_support STATIC

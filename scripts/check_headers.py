@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Check the headers' layering, and that every public name has a doc comment and appears in docs/."""
+"""Check the headers' layering, and that public names, kernels and assembly lie in the layers meant for them."""
 
 import re
 import sys
@@ -28,7 +28,7 @@ def include_fault(header: Path, other: Path) -> str | None:
     return None
 
 
-def faults_of(header: Path, manual: set[str]) -> Iterator[tuple[int, str]]:
+def faults_of(header: Path) -> Iterator[tuple[int, str]]:
     layer = layer_of(header)
     text = (LIBRARY / header).read_text(encoding="utf-8")
     for number, line in enumerate(text.splitlines(), start=1):
@@ -41,22 +41,15 @@ def faults_of(header: Path, manual: set[str]) -> Iterator[tuple[int, str]]:
     declarations = list(public_declarations(text))
     if layer in ("functors", "thread", "warp", "block") and not declarations:
         yield 1, "a header with no public name belongs in detail/"
-    for each in declarations:
-        if layer in PRIVATE_LAYERS:
-            yield each.line, f"{each.name} must be in heddle::detail"
-        if not each.is_documented:
-            yield each.line, f"{each.name} has no doc comment"
-        if each.name not in manual and each.name.removesuffix("_t") not in manual:
-            yield each.line, f"{each.name} does not appear as code in docs/"
+    if layer in PRIVATE_LAYERS:
+        yield from ((each.line, f"{each.name} must be in heddle::detail") for each in declarations)
 
 
 def main() -> None:
-    pages = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/*.md"))
-    manual = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`.*?`", pages, re.DOTALL))))
     faults = [
         f"{path.relative_to(ROOT)}:{number}: {fault}"
         for path in sorted(LIBRARY.rglob("*.cuh"))
-        for number, fault in faults_of(path.relative_to(LIBRARY), manual)
+        for number, fault in faults_of(path.relative_to(LIBRARY))
     ]
     if faults:
         sys.exit("\n".join(faults))

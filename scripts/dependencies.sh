@@ -5,6 +5,7 @@
 conda_prefix=$PWD/.deps
 PATH=$PATH:$conda_prefix/bin:${CUDA_HOME:-/usr/local/cuda}/bin
 clang_release=22
+doxygen_release=1.18
 
 die() {
   echo "scripts/dev: $*" >&2
@@ -118,7 +119,7 @@ provide_pytorch() {
   local venv=$conda_prefix/venv
   [[ -x $venv/bin/pip ]] || python3 -m venv "$venv" || die "Python 3.10 or later is needed, with its venv module"
   PATH=$venv/bin:$PATH
-  pip install --quiet 'torch==2.11.*' 'setuptools>=70.1' ninja numpy pytest mypy matplotlib scipy scikit-learn ase \
+  pip install --quiet 'torch==2.11.*' 'setuptools>=70.1' ninja numpy pytest pytest-xdist mypy matplotlib scipy scikit-learn ase \
     'torch_geometric==2.*' 'transformers==5.*'
 }
 
@@ -130,6 +131,14 @@ provide_fuzzer() {
   [[ -f $("clang++-$clang_release" -print-file-name="libclang_rt.fuzzer-$(uname -m).a" 2>/dev/null) ]] ||
     from_debian $clang_release "clang-$clang_release" "libclang-rt-$clang_release-dev" ||
     die "clang $clang_release with libFuzzer is needed, and could not be installed"
+}
+
+# Its releases differ in what they warn about, and Debian 12's cannot follow the manual's links to headings.
+provide_doxygen() {
+  PATH=$conda_prefix/doxygen/bin:$PATH
+  [[ $(doxygen --version 2>/dev/null) == "$doxygen_release".* ]] ||
+    conda_prefix=$conda_prefix/doxygen from_conda_forge "doxygen=$doxygen_release" ||
+    die "Doxygen $doxygen_release is needed, and could not be installed from conda-forge"
 }
 
 provide_cuda_12() {

@@ -22,24 +22,20 @@ class Declaration:
     line: int
     namespace: str
     name: str
-    is_documented: bool
 
 
 def public_declarations(text: str) -> Iterator[Declaration]:
     """Those at namespace scope, outside `detail`."""
     namespaces: list[str] = []
-    is_documented = False
     for number, line in enumerate(text.splitlines(), start=1):
         if opened := re.match(r"(?:inline )?namespace (\S+) \{", line):
             namespaces.append(opened[1])
         elif line.startswith("}  // namespace"):
             namespaces.pop()
-        elif line.startswith("///") or not line:
-            is_documented = bool(line)
-        elif not re.match(r"template|class \w+;", line) and (declared := DECLARATION.match(line)):
-            if not any("detail" in each for each in namespaces):
-                yield Declaration(number, "::".join(namespaces), next(filter(None, declared.groups())), is_documented)
-            is_documented = False
+        elif any("detail" in each for each in namespaces) or re.match(r"template|class \w+;", line):
+            continue
+        elif declared := DECLARATION.match(line):
+            yield Declaration(number, "::".join(namespaces), next(filter(None, declared.groups())))
 
 
 def included_by(library: Path, header: str) -> set[str]:

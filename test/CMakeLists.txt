@@ -26,7 +26,7 @@ set_source_files_properties(
              COMPILE_DEFINITIONS "__CUDA_NO_HALF_OPERATORS__;__CUDA_NO_HALF_CONVERSIONS__;__CUDA_NO_HALF2_OPERATORS__;\
 __CUDA_NO_BFLOAT16_CONVERSIONS__;__CUDA_NO_BFLOAT16_OPERATORS__;__CUDA_NO_BFLOAT162_OPERATORS__")
 
-# The manual's snippets must compile, and the tutorial's are run.
+# The snippets of the manual and of the headers' comments must compile, and the tutorial's are run.
 include("${PROJECT_SOURCE_DIR}/cmake/snippets.cmake")
 set(snippets "${CMAKE_CURRENT_BINARY_DIR}/snippets")
 set(text "#include \"docs/contexts.cuh\"\n")
@@ -38,7 +38,13 @@ foreach(page IN LISTS pages)
   string(APPEND text "${line}")
 endforeach()
 file(CONFIGURE OUTPUT snippets/all.cu CONTENT "${text}")
-add_library(heddle_snippets OBJECT EXCLUDE_FROM_ALL "${snippets}/all.cu")
+set(code "")
+file(GLOB headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/include" ../include/heddle/*/*.cuh)
+foreach(header IN LISTS headers)
+  heddle_extract_header_snippets(${header})
+endforeach()
+file(CONFIGURE OUTPUT snippets/headers.cu CONTENT "@code@" @ONLY)
+add_library(heddle_snippets OBJECT EXCLUDE_FROM_ALL "${snippets}/all.cu" "${snippets}/headers.cu")
 target_include_directories(heddle_snippets PRIVATE . "${snippets}")
 target_link_libraries(heddle_snippets PRIVATE heddle::cublas)
 # A snippet may leave a variable unused. None is run, and the tests compile the same kernels.
