@@ -4,7 +4,8 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 set(heddle_package_dir "${CMAKE_INSTALL_DATADIR}/cmake/heddle")
-write_basic_package_version_file(heddle-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+# A later release serves every program that was written against an earlier one.
+write_basic_package_version_file(heddle-config-version.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 
 install(DIRECTORY include/heddle TYPE INCLUDE)
 install(TARGETS heddle heddle_cublas EXPORT heddle-targets INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")

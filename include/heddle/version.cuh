@@ -1,9 +1,12 @@
 #pragma once
 
-// CMake takes the project's version from these three.
+// CMake takes the project's version from the next three.
 // NOLINTBEGIN(modernize-macro-to-enum): they are for #if
+/// The first number of the version.
 #define HEDDLE_VERSION_MAJOR 0
-#define HEDDLE_VERSION_MINOR 1
+/// The second.
+#define HEDDLE_VERSION_MINOR 2
+/// The third.
 #define HEDDLE_VERSION_PATCH 0
 // NOLINTEND(modernize-macro-to-enum)
 
