@@ -129,11 +129,10 @@ call thrust_peer(const distance_problem<heddle::euclidean>& data) {
   return peers::thrust_distances_3d(data.p.data(), data.d, data.batch, data.points);
 }
 
-/// Tensor cores beside the direct kernel, and beside an expansion that does not guard against cancellation.
+/// Tensor cores beside an expansion that does not guard against cancellation.
 void add_wide(suite& all, const std::string& name, const cloud& shape) {
   using wide_problem = distance_problem<heddle::euclidean>;
   const workload<wide_problem> row(all, "pairwise_distance/" + name, leading{16384, 2}, 128, against::another, shape);
-  row.add_heddle("heddle_direct", tile<64, 256>{});
   row.add("cublas", [](const wide_problem& data) {
     call expansion = peers::cublas_distances(data.p.data(), data.q.data(), data.d, data.points, data.dimensions);
     expansion.may_be_inexact = true;

@@ -176,13 +176,13 @@ def spmm_summary(workloads: dict[str, dict[str, Result]]) -> str:
 
 def distance_summary(workloads: dict[str, dict[str, Result]]) -> str:
     """The worst sampled error of each way to take distances in many dimensions; empty if none was timed."""
-    ways = ["heddle", "heddle_direct", "cublas"]
+    ways = ["heddle", "cublas"]
     rows = [
         f"| `{name}` | " + " | ".join(format_error(solvers[way].worst_error) for way in ways) + " |"
         for name, solvers in workloads.items()
-        if all(way in solvers for way in ways)
+        if name.startswith("pairwise_distance/") and all(way in solvers for way in ways)
     ]
-    head = ["| Worst sampled error | " + " | ".join(ways) + " |", "| --- | --: | --: | --: |"]
+    head = ["| Worst sampled error | " + " | ".join(ways) + " |", "| --- | --: | --: |"]
     return "\n".join(head + rows) if rows else ""
 
 

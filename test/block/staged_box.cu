@@ -33,11 +33,12 @@ template <class T>
 void check_staged_boxes(const heddle::gpu& on) {
   for (int repeat = 0; repeat < 120; ++repeat) {
     trial t(on, all_storages[repeat % all_storages.size()]);
-    const shape extents{t.integer(1, 6), t.integer(1, 20), t.integer(1, 40)};
+    const shape extents{t.integer(1, 6), t.integer(1, 20), t.integer(1, 30)};
     std::array<int, 3> box{};
     dim3 blocks;
     for (const int axis : {0, 1, 2}) {
-      box[axis] = static_cast<int>(std::min(t.integer(1, 2 * extents[axis]), axis == 1 ? index_t{8} : extents[axis]));
+      box[axis] =
+          static_cast<int>(std::min(t.integer(1, 2 * extents[axis]), axis == 1 ? index_t{8} : extents[axis] + 2));
       (&blocks.x)[axis] = static_cast<unsigned>((extents[axis] - 1) / box[axis] + 1);
     }
     CAPTURE(box);

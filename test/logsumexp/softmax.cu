@@ -74,6 +74,17 @@ HEDDLE_TYPED_TEST("softmax takes random shapes and layouts", "[softmax]", float,
   }
 }
 
+// Such an input has the alignment and the pitches of its output, though it is staged element by element.
+HEDDLE_TEST("softmax takes one coordinate of interleaved data", "[softmax]") {
+  trial t(on);
+  const auto all = t.input<float, 3>("x", t.uniform({200, 4001, 5}, -4, 4));
+  const auto y = t.output<float, 2>("y", {200, 4001});
+  heddle::softmax(on, heddle::strided_view(all.data_handle(), {200, 4001}, {20005, 5}), y, 1);
+  const tensor given = t.given(all);
+  CHECK(t.matches(
+      y, reference::softmax(tabulate({200, 4001}, [&](index_t at) { return given[5 * at]; }), 1, roundoff<float>)));
+}
+
 // Only an input this large has its threads' positions shuffled, and more short rows in a block than threads.
 HEDDLE_GPU_TEST("softmax takes many short rows", "[softmax]") {
   for (const index_t length : {6, 8, 24, 64, 100, 129}) {

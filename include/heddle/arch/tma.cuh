@@ -89,15 +89,6 @@ HEDDLE_DEVICE void load_bytes([[maybe_unused]] void* to, [[maybe_unused]] const 
 #undef HEDDLE_LOAD_BYTES
 }
 
-/// This block's place in its cluster.
-HEDDLE_DEVICE int cluster_rank() {
-#if __CUDA_ARCH__ >= 900
-  return static_cast<int>(cuda::ptx::get_sreg_cluster_ctarank());
-#else
-  return 0;
-#endif
-}
-
 /// True in one lane of a whole warp. Unlike a test of the lane's number, it lets the compiler use uniform registers.
 HEDDLE_DEVICE bool elect_one() {
   unsigned is_elected = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <heddle/arch/mbarrier.cuh>
+#include <heddle/block/cluster.cuh>
 #include <heddle/block/tile_copy.cuh>
 #include <heddle/warp/permute.cuh>
 
@@ -73,7 +74,7 @@ class pipeline {
         stages_(stages),
         uses_tma_(detail::has_tma && (is_copy_of<T> || source.is_packed()) && source.has_tma()),
         multicasts_(detail::has_multicast && uses_tma_ && is_shared),
-        released_block_(multicasts_ ? detail::lane_id() : detail::cluster_rank()) {
+        released_block_(multicasts_ ? detail::lane_id() : cluster::rank()) {
     if (detail::lane_id() > int{multicasts_}) released_block_ = -1;
   }
 

@@ -6,14 +6,10 @@
 
 namespace heddle::detail {
 
-/// What a block may take on every supported GPU.
-inline constexpr std::size_t portable_shared_bytes = 65536;
-
 /// Most kernels loop over their tiles in steps of the grid, or go through launch_jobs, so `blocks` may pass any limit
 /// of the hardware.
 struct grid {
   static constexpr index_t max_blocks = INT32_MAX;
-  static constexpr index_t max_blocks_y = UINT16_MAX;
 
   index_t blocks;
   int threads;

@@ -31,19 +31,17 @@ static void run_gather(gpu_context& call, Problem problem, Tile /*tile*/) {
       std::swap(problem.indices.outer_places, problem.indices.inner_places);
     }
   }
-  if constexpr (is_absent<Tile>) {
-    if (is_tiny_gather(problem)) {
-      launch_tiny_gather(call, problem);
-      return;
-    }
-    if constexpr (is_stageable<Element> && sizeof(Element) <= sizeof(std::uint64_t)) {
-      if (try_long_gather(call, problem)) return;
-    }
-    if constexpr (is_stageable<Element> && !is_per_element<typename Problem::indices_type>) {
-      if (try_long_output_gather(call, problem)) return;
-    }
-    if (is_per_element<typename Problem::indices_type> && try_element_gather(call, problem)) return;
+  if (is_tiny_gather(problem)) {
+    launch_tiny_gather(call, problem);
+    return;
   }
+  if constexpr (is_stageable<Element> && sizeof(Element) <= sizeof(std::uint64_t)) {
+    if (try_long_gather(call, problem)) return;
+  }
+  if constexpr (is_stageable<Element> && !is_per_element<typename Problem::indices_type>) {
+    if (try_long_output_gather(call, problem)) return;
+  }
+  if (is_per_element<typename Problem::indices_type> && try_element_gather(call, problem)) return;
   if constexpr (is_stageable<Element>) {
     constexpr int elements = std::conditional_t<is_absent<Tile>, default_gather_tile<Element>, Tile>::first;
     static_assert(elements > 0, "heddle::gather: the tile must hold at least one element");

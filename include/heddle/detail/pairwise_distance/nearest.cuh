@@ -64,29 +64,25 @@ static bool run_nearest_neighbors(gpu_context& call, const Pairs& pairs, [[maybe
       }
     }
     const bool fits_tiles = lists.count() <= warp_size;
-    bool takes_tiles = fits_tiles;
-    if constexpr (is_absent<Tile>) {
-      const double in_tiles = fits_tiles ? costs.tiles(/*walks_rows=*/true, filter.sets) : infinity<double>;
-      const double by_pairs = costs.by_pairs(filter.sets);
-      takes_tiles = in_tiles < by_pairs;
-      if constexpr (!Filter::is_ragged) {
-        const double direct = smaller(in_tiles, by_pairs);
-        // Direct differences keep the ties of whole numbers, which is worth more than a product in few dimensions.
-        const distance_method method =
-            costs.may_grow_graphs() || !fits_tiles ? costs.best_for_neighbors() : costs.best_direct();
-        const double in_bands = costs.for_neighbors(method);
-        if constexpr (may_multiply<Dimensions, Pairs>) {
-          if (costs.screen(lists.count()) < smaller(direct, in_bands) &&
-              try_screen_and_refine(call, pairs, costs, filter, lists)) {
-            return true;
-          }
-        }
-        if (in_bands < direct && try_nearest_in_bands<Dimensions>(call, pairs, costs, method, filter, lists)) {
+    const double in_tiles = fits_tiles ? costs.tiles(/*walks_rows=*/true, filter.sets) : infinity<double>;
+    const double by_pairs = costs.by_pairs(filter.sets);
+    if constexpr (!Filter::is_ragged) {
+      const double direct = smaller(in_tiles, by_pairs);
+      // Direct differences keep the ties of whole numbers, which is worth more than a product in few dimensions.
+      const distance_method method =
+          costs.may_grow_graphs() || !fits_tiles ? costs.best_for_neighbors() : costs.best_direct();
+      const double in_bands = costs.for_neighbors(method);
+      if constexpr (may_multiply<Dimensions, Pairs>) {
+        if (costs.screen(lists.count()) < smaller(direct, in_bands) &&
+            try_screen_and_refine(call, pairs, costs, filter, lists)) {
           return true;
         }
       }
+      if (in_bands < direct && try_nearest_in_bands<Dimensions>(call, pairs, costs, method, filter, lists)) {
+        return true;
+      }
     }
-    if (takes_tiles) {
+    if (in_tiles < by_pairs) {
       nearest_in_tiles(call, pairs, value_or(choice, default_row_tile<real>{}), filter, lists);
     } else {
       nearest_by_pairs(call, pairs, costs, filter, lists);

@@ -93,17 +93,15 @@ static bool run_pairwise_reduce(gpu_context& call, const Pairs& pairs, const Pro
                                 [[maybe_unused]] Tile choice, product_tolerance tolerance) {
   using metric = typename Pairs::metric_type;
   constexpr bool is_ragged = decltype(problem.filter)::is_ragged;
-  constexpr bool has_3d = Dimensions <= 3 && !std::is_same_v<metric, minkowski>;
+  constexpr bool has_3d = is_absent<Tile> && Dimensions <= 3 && !std::is_same_v<metric, minkowski>;
   constexpr bool is_always_3d = has_3d && (Dimensions == 3 || is_3d_metric<metric>);
+  constexpr bool may_be_wide = (Dimensions != 3 && !is_3d_metric<metric>) || std::is_same_v<metric, minkowski>;
   const pair_costs costs(call.device(), pairs, tolerance);
   if constexpr (std::is_same_v<metric, cosine>) {
     return try_reduce_with_scratch<Dimensions>(call, pairs, costs, infinity<double>, problem);
-  } else if constexpr (!is_absent<Tile>) {
-    reduce_tiles(call, pairs, choice, problem);
-    return true;
   } else {
     const bool is_3d = has_3d && suits_reduce_3d(pairs);
-    if constexpr (!is_ragged && (!is_always_3d || has_values<decltype(problem.reducer)>)) {
+    if constexpr (!is_ragged && (may_be_wide || has_values<decltype(problem.reducer)>)) {
       const double direct = is_3d ? costs.in_registers() : costs.tiles(/*walks_rows=*/true);
       if (costs.m > 0 && try_reduce_with_scratch<Dimensions>(call, pairs, costs, direct, problem)) return true;
     }
@@ -111,7 +109,7 @@ static bool run_pairwise_reduce(gpu_context& call, const Pairs& pairs, const Pro
       if (is_3d) reduce_3d(call, pairs, problem);
     }
     if constexpr (!is_always_3d) {
-      if (!is_3d) reduce_tiles(call, pairs, default_row_tile<typename Pairs::real>{}, problem);
+      if (!is_3d) reduce_tiles(call, pairs, value_or(choice, default_row_tile<typename Pairs::real>{}), problem);
     }
     return true;
   }

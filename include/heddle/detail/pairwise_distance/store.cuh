@@ -78,15 +78,16 @@ static bool run_pairwise_distance(gpu_context& call, const Pairs& pairs, const m
   const pair_costs costs(call.device(), pairs, tolerance);
   if constexpr (std::is_same_v<metric, cosine>) {
     return try_store_thin(call, pairs, costs, d, epilogue);
-  } else if constexpr (!is_absent<Tile>) {
-    store_any_tiles(call, pairs, choice, d, epilogue);
-    return true;
   } else {
     if constexpr (may_multiply<Dimensions, Pairs>) {
       if (costs.best() == distance_method::product && try_store_product(call, pairs, costs, d, epilogue)) return true;
     }
     if (costs.best_direct() == distance_method::thin && try_store_thin(call, pairs, costs, d, epilogue)) return true;
-    store_directly<Dimensions>(call, pairs, d, epilogue);
+    if constexpr (is_absent<Tile>) {
+      store_directly<Dimensions>(call, pairs, d, epilogue);
+    } else {
+      store_any_tiles(call, pairs, choice, d, epilogue);
+    }
     return true;
   }
 }

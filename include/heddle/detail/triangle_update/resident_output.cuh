@@ -138,7 +138,7 @@ static __global__ void __launch_bounds__(
     normalize_into(n, z.get(*place.staging), layers.z, place.rows, shared.norm_of_z);
     if (is_clustered && elect_one()) {
       has_read.arrive();
-      has_read.arrive_in_block(cluster_rank() ^ 1);
+      has_read.arrive_in_block(cluster::rank() ^ 1);
     }
     if constexpr (!loads_both_at_once) o = fetch_o();
     normalize_into(m, o.get(*place.staging), layers.o.by_pair, place.rows, shared.norm_of_o);
