@@ -36,6 +36,7 @@ static detail::result_t<Options...> reduce_edges(const Executor& on, const csr<O
 
   context_t<Executor> call(on, "reduce_edges");
   const graph_argument<Offsets, Columns> graph(call, a);
+  require_column_count(call, column_count);
   const argument out("y", y);
   call.require_shape(out, out.extents.with(0, graph.rows), graph.offsets);
 
@@ -64,6 +65,7 @@ static detail::result_t<Options...> for_each_edge(const Executor& on, const csr<
 
   context_t<Executor> call(on, "for_each_edge");
   const graph_argument<Offsets, Columns> graph(call, a);
+  require_column_count(call, column_count);
   call.require(heads >= 0 && features >= 0 && static_cast<double>(heads) * static_cast<double>(features) <= INT32_MAX,
                "an edge cannot have ", heads, " heads of ", features, " features");
 
@@ -103,6 +105,7 @@ static detail::result_t<Options...> fold_edges(const Executor& on, const csr<Off
 
   context_t<Executor> call(on, "fold_edges");
   const graph_argument<Offsets, Columns> graph(call, a);
+  require_column_count(call, column_count);
   call.require(width.states >= 0, "a row cannot have ", width.states, " states");
   call.require(!Fold::slice::packed || width.states % Fold::slice::items == 0, "a packed fold's ", width.states,
                " states must be a multiple of its ", Fold::slice::items, " items");

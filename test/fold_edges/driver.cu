@@ -1,18 +1,9 @@
-#include <heddle/fold_edges.cuh>
-
+#include "fold_edges/functions.cuh"
 #include "sparse/graphs.cuh"
 #include "support/promises.cuh"
-#include "thread/kernel_view.cuh"
 
 namespace test {
 namespace {
-
-/// Tells the members of a place apart, and its sums are exact in float.
-struct place_code {
-  __host__ __device__ float operator()(const heddle::edge_place& at) const {
-    return static_cast<float>(at.row % 5 - 2 * (at.column % 3) + 4 * (at.edge % 7) - 3 * at.head + at.feature % 11);
-  }
-};
 
 /// As [edges, heads, features], with 0 for edges that are unused or bad data.
 tensor codes_of(const graph& g, index_t heads, index_t features) {
@@ -34,58 +25,6 @@ tensor row_sums(const graph& g, const tensor& terms) {
   }
   return sums;
 }
-
-struct add_code {
-  kernel_view<float, 3> to;
-
-  __host__ __device__ void operator()(const heddle::edge_place& at) const {
-    to(at.edge, at.head, at.feature) += place_code{}(at);
-  }
-};
-
-struct spread_arguments {
-  kernel_view<const float, 2> x;
-  kernel_view<float, 2> y;
-};
-
-struct interval {
-  float low, high;
-};
-
-/// The range of each feature among a row's neighbours.
-class spread_fold : public heddle::thread::edge_fold<interval, 2> {
- public:
-  static constexpr bool reads_rows = false;
-
-  __device__ spread_fold(const spread_arguments& given, const slice& own)
-      : given_(given), own_(own), x_(own, given.x) {}
-
-  [[nodiscard]] static __device__ interval identity() { return {INFINITY, -INFINITY}; }
-  [[nodiscard]] static __device__ interval combine(interval a, interval b) {
-    return {fminf(a.low, b.low), fmaxf(a.high, b.high)};
-  }
-
-  template <class Batch>
-  [[nodiscard]] __device__ auto terms(const Batch& edges) const {
-    return edges.load([&](const auto& at) { return x_(at.column); });
-  }
-
-  template <class Features, class Edge>
-  static __device__ void add(states& row, const Features& features, const Edge& /*at*/) {
-    for (int i = 0; i < 2; ++i) row[i] = combine(row[i], {features[i], features[i]});
-  }
-
-  __device__ void finish(index_t row, const states& all, index_t count) const {
-    float spreads[2];
-    for (int i = 0; i < 2; ++i) spreads[i] = count > 0 ? all[i].high - all[i].low : 0;
-    own_.store(given_.y, row, spreads);
-  }
-
- private:
-  const spread_arguments& given_;
-  slice own_;
-  slice::reader<float> x_;
-};
 
 scenario reduce_edges_scenario(scratch need, index_t edges) {
   return {need, [=](trial& t) {
@@ -179,10 +118,7 @@ HEDDLE_GPU_TEST("fold_edges runs a fold of the user's", "[fold_edges]") {
       const auto x = t.input<float, 2>("x", t.integers({g.nodes, features}, -1000, 1000));
       const auto y = t.output<float, 2>("y", {rows_of(g), features});
       heddle::fold_edges<spread_fold>(on, pattern_of(t, g), g.nodes, {features}, spread_arguments{x, y});
-      tensor spreads = reference::row_extremes(g.offsets, g.columns, t.given(x), 1).values;
-      const tensor lows = reference::row_extremes(g.offsets, g.columns, t.given(x), -1).values;
-      for (index_t i = 0; i < spreads.size(); ++i) spreads[i] -= lows[i];
-      CHECK(t.matches(y, spreads, exactly));
+      CHECK(t.matches(y, spreads_of(g, t.given(x)), exactly));
     });
   }
 }
@@ -194,6 +130,19 @@ HEDDLE_TEST("reduce_edges and for_each_edge refuse wrong arguments", "[fold_edge
   CHECK(t.refuses([&] { heddle::reduce_edges(on, a, 2, place_code{}, y); },
                   {"reduce_edges: y", "[3, 1, 1]", "[2, 1, 1]"}));
   CHECK(t.refuses([&] { heddle::for_each_edge(on, a, 2, -1, 1, add_code{y}); }, {"for_each_edge: ", "-1 heads"}));
+}
+
+HEDDLE_TEST("the calls over edges refuse a negative column_count", "[fold_edges][errors]") {
+  trial t(on);
+  const auto a = pattern_of(t, {list({0, 1, 2}), list({0, 1}), 2});
+  const auto y = t.output<float, 3>("y", {2, 1, 1});
+  CHECK(t.refuses([&] { heddle::reduce_edges(on, a, -1, place_code{}, y); }, {"reduce_edges: column_count is -1"}));
+  CHECK(t.refuses([&] { heddle::for_each_edge(on, a, -1, 1, 1, add_code{y}); }, {"for_each_edge: column_count is -1"}));
+  if constexpr (is_gpu<Executor>) {
+    const spread_arguments arrays{t.input<float, 2>("x", tensor({2, 1})), t.output<float, 2>("spreads", {2, 1})};
+    CHECK(t.refuses([&] { heddle::fold_edges<spread_fold>(on, a, -1, {1}, arrays); },
+                    {"fold_edges: column_count is -1"}));
+  }
 }
 
 }  // namespace test

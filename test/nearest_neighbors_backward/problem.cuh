@@ -15,6 +15,12 @@ inline tensor any_neighbors(trial& t, const shape& extents, index_t m) {
   return tabulate(extents, [&](index_t at) { return std::min(std::floor(drawn[at]), static_cast<double>(m - 1)); });
 }
 
+/// Its last part is a share of the sum of the lengths of a point's terms.
+template <class T>
+tolerance gradient_tolerance() {
+  return {element_of<T>().underflow, roundoff<T>, std::is_same_v<T, double> ? 1e-13 : 1e-5};
+}
+
 /// The arrays of a backward pass, with the reference's distances.
 template <class T, class D = wide<T>, class Index = int, std::size_t Rank = 3>
 struct neighbor_problem {
@@ -48,10 +54,8 @@ struct neighbor_problem {
   void check(const reference::slope_function& slope = reference::direction) const {
     const reference::point_gradients both =
         reference::neighbors_backward(t.given(p), t.given(q), t.given(indices), t.given(dd), slope);
-    // The last is a share of the sum of the lengths of a point's terms.
-    const tolerance within{element_of<T>().underflow, roundoff<T>, std::is_same_v<T, double> ? 1e-13 : 1e-5};
-    CHECK(t.matches(dp, both.p, within));
-    CHECK(t.matches(dq, both.q, within));
+    CHECK(t.matches(dp, both.p, gradient_tolerance<T>()));
+    CHECK(t.matches(dq, both.q, gradient_tolerance<T>()));
   }
 
   trial& t;

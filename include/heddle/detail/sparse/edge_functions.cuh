@@ -8,6 +8,10 @@
 
 namespace heddle::detail {
 
+inline void require_column_count(call& call, index_t column_count) {
+  call.require(column_count >= 0, "column_count is ", column_count, " but must not be negative");
+}
+
 /// y[row, head, feature] = the reduction of function(place) over the row's edges.
 template <class Y, class Function, class Reducer>
 struct edge_reduction {
