@@ -16,6 +16,7 @@ namespace heddle::block {
 /// reached through functors. It uses no shared memory, and no member has a barrier beyond the warp.
 ///
 /// ```cpp
+/// #include <heddle/block/accumulator.cuh>
 /// #include <heddle/block/global_rows.cuh>
 /// #include <heddle/functors/reducer.cuh>
 ///

@@ -18,6 +18,8 @@ namespace heddle::block {
 /// @tparam Threads The size of the block: 64 or 256.
 ///
 /// ```cpp
+/// #include <heddle/block/cholesky.cuh>
+///
 /// // A block of 64 threads factors a matrix of order up to 32 in place.
 /// __global__ void factor(float* a, int order, int* info) {
 ///   using piece = heddle::block::cholesky<float, 32, 64>;

@@ -59,6 +59,8 @@ static HEDDLE_DEVICE void leave() {
 /// @tparam T A trivially copyable type.
 ///
 /// ```cpp
+/// #include <heddle/block/cluster.cuh>
+///
 /// // Each block of 256 threads gets the row of the next block in its cluster.
 /// __global__ void rotate_rows(const float* x, float* y) {
 ///   namespace cluster = heddle::cluster;

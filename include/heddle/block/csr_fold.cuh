@@ -70,6 +70,8 @@ namespace block {
 /// the caller; heddle::fold_edges does that for a whole graph.
 ///
 /// ```cpp
+/// #include <heddle/block/csr_fold.cuh>
+///
 /// struct sum_marks : heddle::thread::edge_fold<int> {
 ///   const int* marks;
 ///   template <class Batch>

@@ -13,6 +13,8 @@ namespace heddle::block {
 /// may go on in other tiles, and joining those parts is up to the caller.
 ///
 /// ```cpp
+/// #include <heddle/block/csr_reduce.cuh>
+///
 /// // y += A * x, for 32 features. Launch a block of 128 threads for each tile.
 /// __global__ void multiply(const int* offsets, const int* columns, int rows, const float* values, const float* x,
 ///                          float* y) {

@@ -27,6 +27,8 @@ struct alignas(16) csr_position {
 /// in `storage`, in shared memory. A barrier must come before that is used for another tile.
 ///
 /// ```cpp
+/// #include <heddle/block/csr_tile.cuh>
+///
 /// // Writes the row of each edge. Launch a block of 128 threads for each tile.
 /// __global__ void expand_rows(const int* offsets, int rows, heddle::index_t* row_of_edge) {
 ///   using tile_type = heddle::block::csr_tile<128, 1024>;

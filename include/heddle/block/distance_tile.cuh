@@ -64,6 +64,7 @@ namespace heddle::block {
 ///   its output must then have contiguous rows that start on a multiple of that many elements.
 ///
 /// ```cpp
+/// #include <heddle/block/distance_tile.cuh>
 /// #include <heddle/core/view.cuh>
 ///
 /// // d[i, j] = |p[i] - q[j]|, in a grid of ceil(m / 128) by ceil(n / 64) blocks of 256 threads.

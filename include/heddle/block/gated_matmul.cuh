@@ -18,6 +18,8 @@ namespace heddle::block {
 /// before filling it again.
 ///
 /// ```cpp
+/// #include <heddle/block/gated_matmul.cuh>
+///
 /// using matmul = heddle::block::gated_matmul<__half, 32, 32>;
 ///
 /// // One warp computes y = (x * w^T) * sigmoid(x * g^T). x, w and g are [32, 64], and y is [32, 32].

@@ -13,6 +13,7 @@ namespace heddle::block {
 /// barrier 3 plus the warpgroup's number in the block. The stagings are free again when they return.
 ///
 /// ```cpp
+/// #include <heddle/block/global_columns.cuh>
 /// #include <heddle/block/global_rows.cuh>
 ///
 /// // Each block of 128 threads copies 64 rows of x, which is [rows, 64], to columns of y, which is [64, rows].

@@ -12,6 +12,8 @@ namespace heddle::block {
 /// is free again when a member returns. No member has a barrier beyond the warp. A `first` column is a multiple of 8.
 ///
 /// ```cpp
+/// #include <heddle/block/global_rows.cuh>
+///
 /// // Each block of 128 threads applies a ReLU to 64 rows of x, in place.
 /// __global__ void relu(__half* x, int rows, int columns) {
 ///   __shared__ heddle::block::store_staging stagings[4];

@@ -14,6 +14,8 @@ namespace heddle::block {
 /// @tparam Threads The size of the block: a multiple of 32.
 ///
 /// ```cpp
+/// #include <heddle/block/logsumexp.cuh>
+///
 /// // A block of 256 threads reduces a row.
 /// __global__ void row_logsumexp(const float* x, int columns, float* y) {
 ///   using merger = heddle::block::logsumexp<float, 256>;

@@ -14,6 +14,7 @@ namespace heddle::block {
 /// What the body of a main_loop does besides multiplying. The plan takes these on the host.
 ///
 /// ```cpp
+/// #include <heddle/block/loop_plan.cuh>
 /// #include <heddle/block/main_loop.cuh>
 ///
 /// using loop = heddle::block::main_loop<__half>;

@@ -19,6 +19,8 @@ namespace heddle::block {
 /// takes the plan first, as a `const __grid_constant__`.
 ///
 /// ```cpp
+/// #include <heddle/block/main_loop.cuh>
+///
 /// using loop = heddle::block::main_loop<__half>;
 ///
 /// __global__ void __launch_bounds__(loop::threads, 1) gemm_kernel(const __grid_constant__ loop::plan plan, float* c) {

@@ -15,6 +15,8 @@ namespace heddle::block {
 ///   in dynamic shared memory, and has storage_bytes().
 ///
 /// ```cpp
+/// #include <heddle/block/permute.cuh>
+///
 /// // Each block applies one permutation to a row of 1000 floats.
 /// __global__ void permute_rows(const float* x, const int* sources, float* y) {
 ///   using mover = heddle::block::permute<float, 1000>;

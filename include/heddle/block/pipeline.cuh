@@ -17,6 +17,8 @@ namespace heddle::block {
 /// the tiles, and a `storage` for their mbarriers. The only barrier of the block is the caller's, after initialize().
 ///
 /// ```cpp
+/// #include <heddle/block/pipeline.cuh>
+///
 /// using tile = heddle::block::shared_tile<float, 64>;
 /// using ring = heddle::block::pipeline<tile>;
 ///

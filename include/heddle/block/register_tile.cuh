@@ -30,6 +30,7 @@ struct large_staging : store_staging {
 ///
 /// ```cpp
 /// #include <heddle/block/global_rows.cuh>
+/// #include <heddle/block/register_tile.cuh>
 ///
 /// // 128 threads convert x, which is [64, 128], to float.
 /// __global__ void widen(const __half* x, float* y) {

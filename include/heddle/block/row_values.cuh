@@ -31,6 +31,7 @@ namespace heddle::block {
 ///
 /// ```cpp
 /// #include <heddle/block/global_rows.cuh>
+/// #include <heddle/block/row_values.cuh>
 ///
 /// // 128 threads divide each row of x, which is [64, 64], by that row's total.
 /// __global__ void divide_rows(float* x, const float* totals) {

@@ -16,6 +16,8 @@ namespace heddle::block {
 /// Any thread may read or write any element. A tile needs no initialising, and no member has a barrier.
 ///
 /// ```cpp
+/// #include <heddle/block/shared_tile.cuh>
+///
 /// // A block writes the identity matrix into a tile, and reads its last diagonal element back.
 /// __global__ void make_identity(__half* last) {
 ///   __shared__ heddle::block::shared_tile<__half, 64> tile;

@@ -15,6 +15,8 @@ namespace heddle::block {
 /// @tparam Columns The number of right-hand sides: a multiple of the square root of Threads.
 ///
 /// ```cpp
+/// #include <heddle/block/solve.cuh>
+///
 /// // A block of 64 threads solves a 32 x 32 system for 8 right-hand sides, in place.
 /// __global__ void solve(const float* a, float* b) {
 ///   using piece = heddle::block::cholesky<float, 32, 64>;

@@ -150,6 +150,7 @@ class box_plan {
 /// @tparam T The view's element type, which is aligned to its size. It is const if the box is only loaded.
 ///
 /// ```cpp
+/// #include <heddle/block/staged_box.cuh>
 /// #include <heddle/block/storage.cuh>
 ///
 /// // Each block takes running sums down the columns of one [100, 3] slab of x.

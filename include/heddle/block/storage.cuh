@@ -24,6 +24,8 @@ HEDDLE_HOST_DEVICE constexpr std::size_t dynamic_storage_bytes() {
 /// @tparam Storage A piece's `storage`, or any trivial type.
 ///
 /// ```cpp
+/// #include <heddle/block/storage.cuh>
+///
 /// using table = float[16384];
 ///
 /// __global__ void reverse(float* x) {

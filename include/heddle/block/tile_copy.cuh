@@ -18,6 +18,8 @@ class pipeline;
 /// has no storage and no barrier: the caller puts one between the copy and the tile's use.
 ///
 /// ```cpp
+/// #include <heddle/block/tile_copy.cuh>
+///
 /// using tile = heddle::block::shared_tile<__half, 64>;
 ///
 /// // Block (x, y) writes step x of row tile y to global memory, in the order that tile_source::of_tiles expects.

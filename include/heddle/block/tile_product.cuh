@@ -35,6 +35,7 @@ inline constexpr int max_product_columns = detail::is_one_of<Arithmetic, float, 
 ///
 /// ```cpp
 /// #include <heddle/block/tile_copy.cuh>
+/// #include <heddle/block/tile_product.cuh>
 ///
 /// using product = heddle::block::tile_product<__half, 64>;
 /// using source = heddle::block::tile_source<__half>;

@@ -14,6 +14,8 @@ namespace heddle::block {
 /// of a block get the same jobs. It has no storage and no barriers.
 ///
 /// ```cpp
+/// #include <heddle/block/tile_schedule.cuh>
+///
 /// // Launch with schedule.blocks(resident) blocks. Each tile records which block took it.
 /// __global__ void record_owners(heddle::block::tile_schedule schedule, unsigned* owners) {
 ///   for (unsigned i = schedule.first_job(); i < schedule.jobs(); i = schedule.next_job(i)) {

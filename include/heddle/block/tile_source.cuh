@@ -30,6 +30,8 @@ enum class interleave : std::uint8_t {
 /// part of one, since TMA reads its descriptors from there. It has no storage and no barriers.
 ///
 /// ```cpp
+/// #include <heddle/block/tile_source.cuh>
+///
 /// // Two weight matrices as one operand B, so that each tile of A * B^T holds columns of both products.
 /// inline heddle::block::tile_source<__half> pair_up(heddle::gpu on, const __half* w, const __half* v, int n, int k) {
 ///   heddle::block::tile_source<__half> both(heddle::view(w, n, k), heddle::view(v, n, k),

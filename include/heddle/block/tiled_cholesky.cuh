@@ -20,6 +20,8 @@ namespace heddle::block {
 /// @tparam MaxOrder The order that `storage` has room for: at most 512.
 ///
 /// ```cpp
+/// #include <heddle/block/tiled_cholesky.cuh>
+///
 /// // A block solves a system of order up to 96, in place in b.
 /// __global__ void solve(const float* a, float* b, int order) {
 ///   using piece = heddle::block::tiled_cholesky<float, 96>;

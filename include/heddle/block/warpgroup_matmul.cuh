@@ -18,6 +18,8 @@ namespace heddle::block {
 /// move straight between global memory and registers. No member has a barrier.
 ///
 /// ```cpp
+/// #include <heddle/block/warpgroup_matmul.cuh>
+///
 /// using matmul = heddle::block::warpgroup_matmul<__half, 64>;
 ///
 /// // 128 threads compute y = x * w^T, where each is [64, 64].

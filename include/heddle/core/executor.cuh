@@ -67,6 +67,7 @@ class error_record {
 /// such as an index out of range, are reported later, by `wait` or `check`.
 ///
 /// ```cpp
+/// #include <heddle/core/executor.cuh>
 /// #include <heddle/logsumexp.cuh>
 ///
 /// void reduce_rows(cudaStream_t stream, const float* x, int rows, int columns, float* y) {

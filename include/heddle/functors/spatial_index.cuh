@@ -167,6 +167,7 @@ struct index_access {
 /// @tparam Real The type of the coordinates: float or double.
 ///
 /// ```cpp
+/// #include <heddle/functors/spatial_index.cuh>
 /// #include <heddle/radius_neighbors.cuh>
 ///
 /// // The device memory must have spatial_index<float>::bytes(m) bytes, and outlive the index.

@@ -38,6 +38,8 @@ namespace thread {
 /// @return 0, or the order of the first leading minor that is not positive. Then `a` is filled with NaN.
 ///
 /// ```cpp
+/// #include <heddle/thread/cholesky.cuh>
+///
 /// // Each thread factors a 3 x 3 matrix in place.
 /// __global__ void factor(float (*matrices)[3][3], int* info) {
 ///   const int b = blockIdx.x * blockDim.x + threadIdx.x;

@@ -129,6 +129,8 @@ namespace thread {
 /// @tparam Q Likewise for the second point.
 ///
 /// ```cpp
+/// #include <heddle/thread/distance.cuh>
+///
 /// // The length of each bond between two atoms, with a thread for each bond.
 /// __global__ void bond_lengths(const float* atoms, const int2* bonds, int count, float* lengths) {
 ///   const int b = blockIdx.x * blockDim.x + threadIdx.x;

@@ -84,6 +84,7 @@ struct edge_batch {
 ///
 /// ```cpp
 /// #include <heddle/fold_edges.cuh>
+/// #include <heddle/thread/edge_fold.cuh>
 ///
 /// struct arrays { const float* x; float* y; };
 ///

@@ -32,6 +32,8 @@ namespace heddle::thread {
 /// one-dimensional. Lanes do not communicate: any of them may call, and there is no shared storage and no barrier.
 ///
 /// ```cpp
+/// #include <heddle/thread/feature_slice.cuh>
+///
 /// using matrix = cuda::std::mdspan<float, cuda::std::dextents<heddle::index_t, 2>>;
 ///
 /// // y = 2 * x. Eight lanes take 32 features of a row, and blockIdx.y says which 32.

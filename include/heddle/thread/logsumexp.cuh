@@ -17,6 +17,8 @@ namespace heddle::thread {
 /// @tparam Real float or double.
 ///
 /// ```cpp
+/// #include <heddle/thread/logsumexp.cuh>
+///
 /// // Each thread reduces one column of a row-major matrix.
 /// __global__ void column_logsumexp(const float* x, int rows, int columns, float* y) {
 ///   const int j = blockIdx.x * blockDim.x + threadIdx.x;

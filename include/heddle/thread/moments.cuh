@@ -16,6 +16,8 @@ namespace heddle::thread {
 /// @tparam Real float or double.
 ///
 /// ```cpp
+/// #include <heddle/thread/moments.cuh>
+///
 /// __global__ void column_variances(const float* x, int rows, int columns, float* variances) {
 ///   const int column = blockIdx.x * blockDim.x + threadIdx.x;
 ///   if (column >= columns) return;
@@ -71,6 +73,8 @@ struct moments {
 /// @tparam Real float or double.
 ///
 /// ```cpp
+/// #include <heddle/thread/moments.cuh>
+///
 /// __global__ void standardize_rows(float (*rows)[4]) {  // a row for each thread
 ///   float(&row)[4] = rows[blockIdx.x * blockDim.x + threadIdx.x];
 ///   heddle::thread::moments<float> seen;

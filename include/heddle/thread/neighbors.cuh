@@ -152,6 +152,8 @@ namespace thread {
 /// @return False if the cutoff spans more than heddle::max_images images of the cell. Nothing is visited then.
 ///
 /// ```cpp
+/// #include <heddle/thread/neighbors.cuh>
+///
 /// // How many points of the index lie within 5 of each probe, with a thread for each probe.
 /// __global__ void count_near(heddle::spatial_index<float> index, const float3* probes, int n, int* counts) {
 ///   const int i = blockIdx.x * blockDim.x + threadIdx.x;

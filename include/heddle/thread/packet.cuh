@@ -23,6 +23,8 @@ namespace heddle::thread {
 /// @tparam N The number of elements. `N * sizeof(T)` is a power of two, and by default 16.
 ///
 /// ```cpp
+/// #include <heddle/thread/packet.cuh>
+///
 /// // Each thread doubles eight halves.
 /// __global__ void twice(const __half* x, __half* y) {
 ///   const int first = 8 * (blockIdx.x * blockDim.x + threadIdx.x);
@@ -118,6 +120,8 @@ class packet {
 /// @tparam T, N As for a packet.
 ///
 /// ```cpp
+/// #include <heddle/thread/packet.cuh>
+///
 /// // Adds the first few of eight halves from two rows of any alignment.
 /// __global__ void add_rows(const __half* a, const __half* b, int used, float* y) {
 ///   const heddle::thread::pending_packet<__half> of_a(a, 1, used, false);
@@ -204,6 +208,8 @@ HEDDLE_DEVICE packet<T, N> pack(const Real (&values)[N]) {
 /// is a `cp.async`, which takes no registers; any other is a plain load and store.
 ///
 /// ```cpp
+/// #include <heddle/thread/packet.cuh>
+///
 /// // 128 threads reverse 512 floats that start on 16 bytes.
 /// __global__ void reverse(const float* x, float* y) {
 ///   alignas(16) __shared__ float tile[512];

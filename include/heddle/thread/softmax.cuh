@@ -30,6 +30,8 @@ struct softmax_state;
 /// the logarithms: the logsumexp of 0 and -40 is 4.2e-18.
 ///
 /// ```cpp
+/// #include <heddle/thread/softmax.cuh>
+///
 /// // Each thread takes the softmax of one column of a row-major matrix, in place.
 /// __global__ void softmax_columns(float* x, int rows, int columns) {
 ///   const int j = blockIdx.x * blockDim.x + threadIdx.x;
@@ -144,6 +146,7 @@ struct softmax_state<Real, 0> {
 ///
 /// ```cpp
 /// #include <heddle/thread/packet.cuh>
+/// #include <heddle/thread/softmax.cuh>
 /// #include <heddle/warp/all_reduce.cuh>
 ///
 /// // One warp takes the mean of rows of four values, weighted by the softmax of their scores.

@@ -63,6 +63,7 @@ HEDDLE_HOST_DEVICE void transposed_solve(const Real (&l)[N][N], Real (&b)[N]) {
 ///
 /// ```cpp
 /// #include <heddle/thread/cholesky.cuh>
+/// #include <heddle/thread/solve.cuh>
 ///
 /// // Each thread solves a 2 x 2 system, whose matrix is given as its lower triangle.
 /// __global__ void solve(const float3* matrices, float2* vectors) {

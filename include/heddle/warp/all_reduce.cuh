@@ -39,6 +39,8 @@ struct lane_group {
 ///   of `stride` columns in row-major order, each lane gets the reduction of its column.
 ///
 /// ```cpp
+/// #include <heddle/warp/all_reduce.cuh>
+///
 /// // Divides each run of eight numbers by its largest magnitude.
 /// __global__ void scale_runs(float* x) {
 ///   const int i = blockIdx.x * blockDim.x + threadIdx.x;

@@ -19,6 +19,8 @@ namespace heddle::warp {
 ///   filled with NaN.
 ///
 /// ```cpp
+/// #include <heddle/warp/cholesky.cuh>
+///
 /// // Eight lanes factor an 8 x 8 matrix in place, with a row each.
 /// __global__ void factor(float* a, int* info) {
 ///   const int row = blockIdx.x * blockDim.x + threadIdx.x;

@@ -21,6 +21,7 @@ namespace heddle::warp {
 ///
 /// ```cpp
 /// #include <cuda/std/array>
+/// #include <heddle/warp/csr_row.cuh>
 ///
 /// // y = A * x, for 32 features. Launch a block of one warp for each row.
 /// __global__ void multiply(const int* offsets, const int* columns, const float* values, const float* x, float* y) {

@@ -17,6 +17,8 @@ namespace heddle::warp {
 /// @tparam Real float or double; deduced.
 ///
 /// ```cpp
+/// #include <heddle/warp/layer_norm.cuh>
+///
 /// __global__ void normalize_rows(float* x, int width) {  // a block of 32 threads for each row
 ///   float* const row = x + heddle::index_t{blockIdx.x} * width;
 ///   heddle::thread::moments<float> own;
@@ -41,6 +43,8 @@ HEDDLE_DEVICE thread::standardizer<Real> layer_norm(const thread::moments<Real>&
 /// @tparam Items The values that each lane holds; deduced.
 ///
 /// ```cpp
+/// #include <heddle/warp/layer_norm.cuh>
+///
 /// __global__ void normalize_rows_of_32(float* x) {  // whole warps, in which 8 lanes share each row
 ///   float* const own = x + 4 * (heddle::index_t{blockIdx.x} * blockDim.x + threadIdx.x);
 ///   float items[4] = {own[0], own[1], own[2], own[3]};

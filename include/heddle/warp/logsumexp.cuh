@@ -14,6 +14,8 @@ namespace heddle::warp {
 /// @tparam Real float or double.
 ///
 /// ```cpp
+/// #include <heddle/warp/logsumexp.cuh>
+///
 /// // A block of one warp reduces a row.
 /// __global__ void row_logsumexp(const float* x, int columns, float* y) {
 ///   heddle::thread::logsumexp_state<float> own;

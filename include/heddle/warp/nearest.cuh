@@ -15,6 +15,8 @@ namespace heddle::warp {
 /// @tparam Index The signed integer type that says where a value came from.
 ///
 /// ```cpp
+/// #include <heddle/warp/nearest.cuh>
+///
 /// // The columns of the 8 least values of each row of n, with a block of 32 threads for each row.
 /// __global__ void eight_least(const float* x, int n, int* columns) {
 ///   const float* row = x + std::size_t{blockIdx.x} * n;

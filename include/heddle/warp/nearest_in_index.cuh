@@ -126,6 +126,8 @@ namespace warp {
 /// @tparam Keeps A function from an `int` to a `bool`. It may not wait for other lanes.
 ///
 /// ```cpp
+/// #include <heddle/warp/nearest_in_index.cuh>
+///
 /// // The rows of the 8 points that are nearest to each probe, with a block of 32 threads for each probe.
 /// __global__ void eight_nearest(heddle::spatial_index<float> index, const float3* probes, int* rows) {
 ///   const float3 at = probes[blockIdx.x];

@@ -19,6 +19,8 @@ namespace heddle::warp {
 /// @tparam Real The type of the index's coordinates.
 ///
 /// ```cpp
+/// #include <heddle/warp/neighbors.cuh>
+///
 /// // The distance from each point of the index to the nearest other within 5, in blocks of 128 threads.
 /// __global__ void nearest_other(heddle::spatial_index<float> index, float* distances) {
 ///   using search = heddle::warp::radius_search<float>;
@@ -307,6 +309,8 @@ class radius_search {
 ///   nothing.
 ///
 /// ```cpp
+/// #include <heddle/warp/neighbors.cuh>
+///
 /// // A density at each point of the index, with a thread for each point, in blocks of 128.
 /// __global__ void densities(heddle::spatial_index<float> index, float* density) {
 ///   __shared__ heddle::warp::radius_search<float>::storage shared[4];

@@ -16,6 +16,8 @@ namespace heddle::warp {
 /// @tparam T A trivially copyable type.
 ///
 /// ```cpp
+/// #include <heddle/warp/permute.cuh>
+///
 /// // Reverses each run of eight points.
 /// __global__ void reverse_runs(float3* points) {
 ///   const int i = blockIdx.x * blockDim.x + threadIdx.x;

@@ -22,6 +22,7 @@ namespace heddle::warp {
 ///
 /// ```cpp
 /// #include <heddle/thread/cholesky.cuh>
+/// #include <heddle/warp/small_matrices.cuh>
 ///
 /// // Each thread of a block of 64 factors a 4 x 4 matrix in place.
 /// __global__ void factor(float* a, int count) {

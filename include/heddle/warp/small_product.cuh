@@ -59,6 +59,8 @@ class right_operand;
 /// @tparam Real float or double.
 ///
 /// ```cpp
+/// #include <heddle/warp/small_product.cuh>
+///
 /// // One warp computes c[16, 8] = a[16, 8] * b[8, 8]^T.
 /// __global__ void multiply(const float* a, const float* b, float* c) {
 ///   using namespace heddle::warp;

@@ -85,6 +85,8 @@ class small_tile {
 /// @tparam Lanes 16 or 32.
 ///
 /// ```cpp
+/// #include <heddle/warp/small_tile.cuh>
+///
 /// // One warp copies the lower triangle of a matrix of order up to 16, with zeros above.
 /// __global__ void keep_lower(const float* a, float* l, int order) {
 ///   using namespace heddle::warp;
@@ -229,6 +231,8 @@ class tiled_view {
 /// @tparam Tiles The number of 16 x 16 tiles of sums, which lie one above the other.
 ///
 /// ```cpp
+/// #include <heddle/warp/small_tile.cuh>
+///
 /// // One warp computes c[16, 16] = a[16, depth] * a^T.
 /// __global__ void gram(const float* a, int depth, float* c) {
 ///   using namespace heddle::warp;

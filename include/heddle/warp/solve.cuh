@@ -115,6 +115,7 @@ HEDDLE_DEVICE void transposed_solve_striped(const Real (&l)[Rows][N], Real (&b)[
 ///
 /// ```cpp
 /// #include <heddle/warp/cholesky.cuh>
+/// #include <heddle/warp/solve.cuh>
 ///
 /// // Eight lanes solve an 8 x 8 system. Each has a row of the matrix and an entry of the vector.
 /// __global__ void solve(const float* a, float* b) {

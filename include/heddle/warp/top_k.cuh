@@ -52,6 +52,8 @@ struct candidate {
 /// @tparam Index The integer type of the indices.
 ///
 /// ```cpp
+/// #include <heddle/warp/top_k.cuh>
+///
 /// // The columns of the 8 least values of each row of n, with a block of 32 threads for each row.
 /// __global__ void eight_least(const float* x, int n, int* columns) {
 ///   const float* row = x + std::size_t{blockIdx.x} * n;
