@@ -90,7 +90,8 @@ class accumulator {
   }
 
   /// Reduces the first `used` columns of each row, and returns the reducer's states as row_values. The index that the
-  /// reducer sees for an entry is `first_index` plus its column.
+  /// reducer sees for an entry is `first_index` plus its column. `used` may exceed Columns. Each of the four lanes
+  /// that hold a row gets its whole state.
   template <class Reducer>
   [[nodiscard]] HEDDLE_DEVICE auto reduce_rows(const Reducer& reducer, int used = Columns,
                                                index_t first_index = 0) const {

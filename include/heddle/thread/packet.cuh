@@ -52,7 +52,8 @@ class packet {
   }
 
   /// For the edge of an array, or any layout: the first `used` of N elements that are `stride` apart, and then zeros.
-  /// `aligned` promises that the stride is 1 and that the address suits load().
+  /// `aligned` promises that the stride is 1 and that the address suits load(); `used` may still be less
+  /// than N. Replace the zeros before a maximum or a softmax.
   static HEDDLE_DEVICE packet load_some(const T* from, index_t stride, int used, bool aligned) {
     if (aligned && used >= N) return load(from);
     packet result;

@@ -23,6 +23,8 @@ struct softmax_state;
 
 /// An online softmax and logsumexp of scores alone.
 ///
+/// It holds two numbers, `max` and `rest`. Of the general state, it has neither `scores`, `sums` nor `mean()`.
+///
 /// Nothing, or only -inf, has a logsumexp of -inf and a softmax of 0. Any NaN makes both NaN. Otherwise any +inf makes
 /// the logsumexp +inf and the softmax NaN.
 ///

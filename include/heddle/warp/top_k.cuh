@@ -99,6 +99,9 @@ class top_k {
   /// Each lane offers N values at once, which is faster than one by one. It takes them least first, and stops at the
   /// first that cannot enter. For each that it takes, `make(n, values[n])` returns the candidate, which must have that
   /// value or be empty. The array is overwritten.
+  ///
+  /// Pad the array with NaN, since +inf can enter. Let the indices rise with n, as a lane takes equal values in that
+  /// order. Lanes call `make` on their own, so it must not shuffle.
   template <int N, class Make>
   HEDDLE_DEVICE void offer(Real (&values)[N], const Make& make) {
     offer_up_to(values, [&] { return last_.value; }, make);
