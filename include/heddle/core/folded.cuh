@@ -255,7 +255,7 @@ T* data_of(const argument& a) {
 }
 
 /// The stride of an axis, taking 1 where it is never used, so that such an axis counts as contiguous.
-inline index_t stride_of(const argument& a, int axis) { return a.extents[axis] > 1 ? a.stride[axis] : 1; }
+inline index_t stride_of(const argument& a, int axis) { return a.extents.extent[axis] > 1 ? a.stride[axis] : 1; }
 
 template <class T>
 strided<T> as_strided(const argument& a) {
@@ -282,7 +282,7 @@ line_set<T> as_lines(const argument& a, int axis) {
 template <class T>
 matrix_set<T> as_matrices(const argument& a) {
   const int rows = a.extents.rank - 2;
-  return {{data_of<T>(a), a.extents[rows], a.extents[rows + 1], a.stride[rows], stride_of(a, rows + 1)}, {a, 0, rows}};
+  return {{data_of<T>(a), a.extents[-2], a.extents[-1], a.stride[rows], stride_of(a, rows + 1)}, {a, 0, rows}};
 }
 
 /// `count` row-major matrices that follow each other in memory.

@@ -41,8 +41,8 @@ template <class Real>
 solve_problem<Real> fold_solve(const argument& l, const argument& b, const argument& x, bool shares) {
   const int rows = l.extents.rank - 2;
   solve_problem<Real> problem{{as_matrices<const Real>(l).first, {}},
-                              {data_of<const Real>(b), {}, b.extents[rows], b.stride[rows], {}},
-                              {data_of<Real>(x), {}, x.extents[rows], x.stride[rows], {}},
+                              {data_of<const Real>(b), {}, b.extents.extent[rows], b.stride[rows], {}},
+                              {data_of<Real>(x), {}, x.extents.extent[rows], x.stride[rows], {}},
                               false,
                               false};
   for (int axis = 0; axis < x.extents.rank; ++axis) {
