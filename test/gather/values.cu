@@ -114,7 +114,7 @@ HEDDLE_GPU_TEST("gather shares long rows, and long outputs, among blocks", "[gat
   check_gather_shapes<half, std::int64_t>(on, {{5, 700001, 1, 450000}});
 }
 
-HEDDLE_GPU_TEST("gather fills along rows that a cluster holds", "[gather]") {
+HEDDLE_GPU_TEST("gather fills along rows that are too long for shared memory", "[gather]") {
   trial t(on, storage::shifted);
   const auto x = t.input<double, 2>("x", t.uniform({40, 60001}));
   const auto index = t.input<std::int32_t, 2>("index", t.integers({40, 60001}, -50, 60000));

@@ -32,7 +32,8 @@ static __global__ void __launch_bounds__(1024)
 #pragma unroll 1
   for (int r = 0; r < rows; ++r) {
     const Element* const from = problem.x.line(first_row + r, 0).data;
-    for (int i = thread_id(); i < length; i += threads) thread::copy_async<1>(staged + r * length + i, from + i);
+    // With an int counter, nvcc 13.0 fails on this loop for 1-byte elements under --split-compile.
+    for (index_t i = thread_id(); i < length; i += threads) thread::copy_async<1>(staged + r * length + i, from + i);
   }
   thread::wait_for_copies();
   __syncthreads();
