@@ -15,6 +15,7 @@ namespace heddle::detail {
 template <class Real>
 struct mixture_density {
   static constexpr int panel = 8;
+  static constexpr int spare = panel * panel;  ///< zeros at the end: the narrow kernels read past the last component
 
   int components, dimensions, padded;
   int inverse_size;
@@ -33,8 +34,7 @@ struct mixture_density {
         row_stride(has_panels ? smaller(padded, panel) : padded),
         panel_stride(has_panels ? panel * padded : panel) {}
 
-  /// The narrow kernels read a little past the last component.
-  [[nodiscard]] index_t size() const { return components * (index_t{inverse_size} + padded + 1) + panel * panel; }
+  [[nodiscard]] index_t size() const { return components * (index_t{inverse_size} + padded + 1) + spare; }
 
   /// Takes size() elements that are aligned to 16 bytes.
   void place(Real* memory) {
@@ -64,7 +64,7 @@ struct mixture_density {
   }
 };
 
-/// Step k: a component's constant.
+/// Step k: a component's constant, and its share of the spare zeros.
 template <class Real, class Layout>
 struct set_mixture_constant {
   folded_mixture<const Real, Layout> from;
@@ -75,6 +75,7 @@ struct set_mixture_constant {
     constexpr double log_root_two_pi = 0.91893853320467274178;
     constexpr int in_flight = 16;
     constexpr int together = sizeof(Real) == sizeof(float) ? 4 : 1;  // floats whose product a double can hold
+    for (index_t at = k; at < to.spare; at += to.components) to.constants[to.components + at] = 0;
     const matrix<const Real> factor = from.factors[k];
     double scale = static_cast<double>(factor.rows) * log_root_two_pi;
     for (index_t first = 0; first < factor.rows; first += in_flight) {
