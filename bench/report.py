@@ -26,8 +26,9 @@ HEADINGS = [
     "Scratch MB",
     "Share of limit",
     "Also in this run, µs",
+    "Measured apart, µs",
 ]
-ALIGNMENTS = ["---", "---", "--:", "--:", "--:", "--:", "--:", "---"]
+ALIGNMENTS = ["---", "---", "--:", "--:", "--:", "--:", "--:", "---", "---"]
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,13 @@ class Result:
     scratch_bytes: float
     share_of_limit: float | None
     least_bytes: float
+    recorded_peer: str
+    recorded_peer_time: float | None
 
 
 def parse_result(entry: dict[str, Any]) -> Result:
     workload, _, solver = entry["run_name"].rpartition("/")
+    described_input, _, recorded_peer = entry.get("label", "").partition(" | ")
     return Result(
         workload=workload,
         solver=solver,
@@ -56,11 +60,13 @@ def parse_result(entry: dict[str, Any]) -> Result:
         time=entry["real_time"],
         error=entry.get("relative_error"),
         worst_error=entry.get("worst_error"),
-        input=entry.get("label", "").partition(" | ")[0],
+        input=described_input,
         bandwidth=entry.get("gb_per_second"),
         scratch_bytes=entry.get("scratch_bytes", 0),
         share_of_limit=entry.get("share_of_limit"),
         least_bytes=1e3 * entry.get("gb_per_second", 0) * entry["real_time"],
+        recorded_peer=recorded_peer,
+        recorded_peer_time=entry.get("recorded_peer_us"),
     )
 
 
@@ -109,6 +115,15 @@ def other_solvers(solvers: dict[str, Result]) -> str:
     return ", ".join(f"{each.solver} {format_time(each.time)}" for each in others)
 
 
+def peer_measured_apart(solvers: dict[str, Result]) -> str:
+    """The peer on record, unless this run timed the same library."""
+    heddle = solvers["heddle"]
+    libraries = tuple(name.partition("_")[0] for name in solvers)
+    if not heddle.recorded_peer_time or heddle.recorded_peer.lower().startswith(libraries):
+        return ""
+    return f"{heddle.recorded_peer}: {format_time(heddle.recorded_peer_time)}"
+
+
 def table_row(solvers: dict[str, Result]) -> list[str]:
     heddle = solvers["heddle"]
     return [
@@ -120,6 +135,7 @@ def table_row(solvers: dict[str, Result]) -> list[str]:
         format_megabytes(heddle.scratch_bytes),
         f"{heddle.share_of_limit:.0%}" if heddle.share_of_limit else "",
         other_solvers(solvers),
+        peer_measured_apart(solvers),
     ]
 
 
