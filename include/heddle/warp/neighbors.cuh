@@ -192,7 +192,11 @@ class radius_search {
   }
 
   static HEDDLE_DEVICE Real greatest(Real own) {
-    return all_reduce(own, [](Real a, Real b) { return std::fmax(a, b); });
+    // all_reduce puts its operands in order, which takes a register that nearest_in_index's kernel cannot spare.
+#pragma unroll
+    for (int bit = detail::warp_size / 2; bit > 0; bit /= 2)
+      own = std::fmax(own, __shfl_xor_sync(detail::all_lanes, own, bit));
+    return own;
   }
 
   static HEDDLE_DEVICE detail::image_range of_all_lanes(detail::image_range own) {

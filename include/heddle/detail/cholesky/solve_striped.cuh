@@ -102,7 +102,7 @@ HEDDLE_DEVICE void solve_in_stripes(const matrix<const Real>& triangle, int orde
 }
 
 template <class Real>
-static __global__ void __launch_bounds__(most_striped_threads)
+static __global__ void __launch_bounds__(most_striped_threads, sizeof(Real) == 4 ? min_blocks_per_sm(16) : 0)
     striped_solve_kernel(index_t first_job, const __grid_constant__ solve_problem<Real> problem, index_t jobs,
                          divisor by_columns) {
   const int order = static_cast<int>(problem.x.length);
