@@ -109,7 +109,7 @@ static __global__ void __launch_bounds__(moment_threads)
 #pragma unroll
   for (int b = 0; b < batch; ++b) rows[b] = run.shares + component(b) * run.pitch;
   const auto add_run = [&](Real(&sums)[batch][3], int used) {
-    const packet weights = packet::load(run.weights + first);
+    const packet weights = packet::load_some(run.weights + first, 1, used, true);
     Real x[run_size];
 #pragma unroll
     for (int p = 0; p < run_size; ++p) x[p] = exists && p < used ? point[p * run.points.row_stride] : Real{0};

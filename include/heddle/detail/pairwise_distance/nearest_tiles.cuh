@@ -125,6 +125,7 @@ static __global__ void __launch_bounds__(distance_threads,
 #pragma unroll
       for (int c = 0; c < tile::own_columns; ++c) waiting[r * tile::own_columns + c] = own[r][c];
     }
+    __syncwarp();  // the updates write the bounds
 #pragma unroll
     for (int first = 0; first < tile::own_rows; first += 32) {
 #pragma unroll 1

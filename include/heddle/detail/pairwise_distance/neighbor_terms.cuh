@@ -208,9 +208,7 @@ struct term_transpose {
   unsigned* starts;
 
   HEDDLE_HOST_DEVICE void copy(index_t pair, index_t i, index_t to) const {
-    Term term = of_p[pair];
-    term.other = static_cast<int>(i);
-    of_q[to] = term;
+    of_q[to] = Term::of(of_p[pair].factors(), static_cast<int>(i));
   }
 };
 

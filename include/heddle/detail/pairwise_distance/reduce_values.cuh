@@ -39,7 +39,7 @@ static __global__ void __launch_bounds__(row_threads)
   const auto change = [&](const auto& run) {
 #pragma unroll 2
     for (index_t j = jobs.lane() * at_once; j < m; j += jobs.lanes * at_once) {
-      const auto loaded = thread::packet<Real, at_once>::load(weights + j);
+      const auto loaded = thread::packet<Real, at_once>::load_some(weights + j, 1, count_before(m, j, at_once), true);
       Real own[at_once] = {loaded[0], loaded[1], loaded[2], loaded[3]};
       run(j, own);
       thread::pack<Real>(own).store(weights + j);
