@@ -1,6 +1,7 @@
 #include <heddle/gather.cuh>
 
 #include "reference/primitives.hpp"
+#include "support/audited_allocator.hpp"
 #include "support/cases.cuh"
 
 namespace test {
@@ -104,21 +105,40 @@ HEDDLE_TEST("gather takes every layout", "[gather]") {
   }
 }
 
+HEDDLE_GPU_TEST("gather lengthens rows of any layout into contiguous ones, without scratch", "[gather]") {
+  const auto check = [&](storage kind, const shape& extents, index_t count) {
+    trial source(on, kind);
+    trial t(on);
+    const auto x = source.input<half, 3>("x", source.uniform(extents));
+    const auto index = t.input<std::int32_t, 1>("index", t.integers({count}, 0, extents[2] - 1));
+    const auto y = t.output<half, 3>("y", {extents[0], extents[1], count});
+    audited_allocator allocator(on.stream());
+    heddle::gather(on.with_allocator(allocator), x, index, y, 2);
+    CHECK(t.matches(y, reference::gather(source.given(x), t.given(index), 2), exactly));
+    CHECK(allocator.bytes_handed_out() == 0);
+  };
+  for (const storage kind : all_storages) {
+    check(kind, {701, 8, 12}, 185);
+    check(kind, {3, 50, 700}, 5001);
+  }
+  check(storage::transposed, {67, 2, 3000}, 120000);  // too long for a table in shared memory
+}
+
 HEDDLE_TEST("gather takes empty arrays and more rows than a grid axis holds", "[gather]") {
   check_gather_shapes<float, std::int64_t>(on,
                                            {{0, 5, 1, 3}, {4, 5, 0, 3}, {4, 5, 2, 0}, {4, 0, 2, 0}, {70001, 2, 2, 1}});
 }
 
 HEDDLE_GPU_TEST("gather shares long rows, and long outputs, among blocks", "[gather]") {
-  check_gather_shapes<float, std::int32_t>(on, {{17, 131073, 1, 140001}, {3, 9001, 1, 800003}});
-  check_gather_shapes<half, std::int64_t>(on, {{5, 700001, 1, 450000}});
+  check_gather_shapes<float, std::int32_t>(on, {{44, 131073, 1, 140001}, {3, 9001, 1, 3300001}, {20, 300, 1, 140001}});
+  check_gather_shapes<half, std::int64_t>(on, {{33, 300001, 1, 190000}});
 }
 
 HEDDLE_GPU_TEST("gather fills along rows that are too long for shared memory", "[gather]") {
   trial t(on, storage::shifted);
-  const auto x = t.input<double, 2>("x", t.uniform({40, 60001}));
-  const auto index = t.input<std::int32_t, 2>("index", t.integers({40, 60001}, -50, 60000));
-  const auto y = t.output<double, 2>("y", {40, 60001});
+  const auto x = t.input<double, 2>("x", t.uniform({44, 40001}));
+  const auto index = t.input<std::int32_t, 2>("index", t.integers({44, 70001}, -50, 40000));
+  const auto y = t.output<double, 2>("y", {44, 70001});
   heddle::gather(on, x, index, y, 1, heddle::fill_negative{0.0});
   CHECK(t.matches(y, reference::take_along_axis(t.given(x), t.given(index), 1), exactly));
 }

@@ -14,9 +14,6 @@
 namespace heddle::detail {
 
 template <class Element>
-using default_gather_tile = tile<8192 / sizeof(Element)>;
-
-template <class Element>
 inline constexpr bool is_stageable = alignof(Element) == sizeof(Element) && sizeof(Element) <= packet_bytes;
 
 template <class Problem, class Tile>
@@ -43,8 +40,8 @@ static void run_gather(gpu_context& call, Problem problem, Tile /*tile*/) {
   }
   if (is_per_element<typename Problem::indices_type> && try_element_gather(call, problem)) return;
   if constexpr (is_stageable<Element>) {
-    constexpr int elements = std::conditional_t<is_absent<Tile>, default_gather_tile<Element>, Tile>::first;
-    static_assert(elements > 0, "heddle::gather: the tile must hold at least one element");
+    constexpr int elements = std::conditional_t<is_absent<Tile>, tile<0>, Tile>::first;
+    static_assert(is_absent<Tile> || elements > 0, "heddle::gather: the tile must hold at least one element");
     const gather_staging staging = plan_gather_staging(problem, call.device(), elements);
     if (staging.rows > 0) {
       launch_staged_gather(call, problem, staging);

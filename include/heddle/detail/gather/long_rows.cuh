@@ -155,16 +155,20 @@ template <class Problem>
 static bool try_long_gather(gpu_context& call, const Problem& problem) {
   using Element = typename Problem::input;
   constexpr index_t most_outputs = index_t{long_gather_threads} * long_gather_groups<Element> * 32;
-  constexpr index_t most_bytes_for_output = 26;  // below the sector that each would read otherwise
+  constexpr index_t most_bytes_for_output = 16;  // well below the sector that each would read otherwise
+  constexpr index_t most_repeats = 8;  // indices that repeat more are often skewed, and L1 then serves them faster
   const auto& x = problem.x;
   const auto& y = problem.y;
   const index_t room = call.device().shared_bytes_per_block;
   const index_t bytes = x.length * index_t{sizeof(Element)};
-  const index_t blocks = ceil_div(y.length, most_outputs);
+  const index_t multiprocessors = call.device().multiprocessors;
+  // A block has its multiprocessor to itself, so a wave takes as long full as not.
+  const index_t fewest = y.outer.size * ceil_div(y.length, most_outputs);
+  const index_t blocks = round_up(fewest, multiprocessors) / y.outer.size;
   const index_t outputs = round_up<index_t>(ceil_div(y.length, blocks), warp_size);
   const bool is_long = bytes > (is_per_element<typename Problem::indices_type> ? room / 2 : room - 4 * packet_bytes);
   if (y.inner.size != 1 || x.stride != 1 || y.stride != 1 || !is_long || bytes > most_bytes_for_output * outputs ||
-      y.outer.size * blocks < call.device().multiprocessors / 2) {
+      fewest < multiprocessors / 2 || y.length > most_repeats * x.length) {
     return false;
   }
   const index_t size =

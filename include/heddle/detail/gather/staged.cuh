@@ -9,7 +9,7 @@
 #include <heddle/detail/common/steps.cuh>
 #include <heddle/detail/gather/elements.cuh>
 
-// Gathers along contiguous rows that fit in shared memory.
+// Gathers into contiguous rows, from rows that fit in shared memory.
 
 namespace heddle::detail {
 
@@ -21,6 +21,7 @@ struct gather_staging {
   int table_offset = 0;  ///< 0 if there is no table
   int bytes = 0;
   divisor by_length;
+  bool is_strided = false;  ///< whether a tile is not contiguous in x
   std::uint32_t* global_table = nullptr;
 };
 
@@ -66,6 +67,35 @@ HEDDLE_DEVICE void for_each_source(const Problem& problem, const gather_staging&
   }
 }
 
+/// Copies `rows` rows of any layout, from `first` on, to a tile. Adjacent threads take adjacent rows, as suits a
+/// transposed x.
+template <class Element>
+HEDDLE_DEVICE void load_strided_rows(Element* tile, const line_set<const Element>& x, index_t first, int rows) {
+  constexpr int in_flight = 8;
+  const int n = static_cast<int>(x.length);
+  const int threads = static_cast<int>(blockDim.x);
+  // More rows at a time than the loads need would only meet bank conflicts.
+  const int across = smaller(smaller(rows, threads), larger(in_flight * threads / n, 8));
+  const int step = threads / across;
+  if (thread_id() >= across * step) return;
+#pragma unroll 1
+  for (int row = thread_id() % across; row < rows; row += across) {
+    const Element* const from = x.data + x.outer(first + row);
+#pragma unroll 1
+    for (int j = thread_id() / across; j < n; j += in_flight * step) {
+      Element values[in_flight] = {};
+#pragma unroll
+      for (int k = 0; k < in_flight; ++k) {
+        if (j + k * step < n) values[k] = from[(j + k * step) * x.stride];
+      }
+#pragma unroll
+      for (int k = 0; k < in_flight; ++k) {
+        if (j + k * step < n) tile[row * n + j + k * step] = values[k];
+      }
+    }
+  }
+}
+
 template <class Problem, bool WithTable>
 static __global__ void __launch_bounds__(1024)
     staged_gather_kernel(const __grid_constant__ Problem problem, const __grid_constant__ gather_staging staging) {
@@ -77,7 +107,11 @@ static __global__ void __launch_bounds__(1024)
   const index_t own_first = index_t{blockIdx.x} * staging.rows;
   for (index_t first = own_first; first < problem.x.outer.size; first += index_t{gridDim.x} * staging.rows) {
     const int rows = static_cast<int>(smaller<index_t>(staging.rows, problem.x.outer.size - first));
-    permute.load(problem.x.data + problem.x.outer(first), rows * n);
+    if (staging.is_strided) {
+      load_strided_rows(permute.tile(), problem.x, first, rows);
+    } else {
+      permute.load(problem.x.data + problem.x.outer(first), rows * n);
+    }
     auto* to = problem.y.data + problem.y.outer(first);
     if constexpr (WithTable) {
       auto* table = reinterpret_cast<std::uint16_t*>(reinterpret_cast<char*>(&shared) + staging.table_offset);
@@ -107,22 +141,29 @@ static __global__ void __launch_bounds__(1024)
 template <class Problem>
 inline constexpr bool may_have_table = Problem::is_copy && !is_per_element<typename Problem::indices_type>;
 
-/// Plans tiles of about `elements`, or of one row if that is longer.
+/// Plans tiles of about `elements`, or of one row if that is longer. With 0, it chooses.
 template <class Problem>
 gather_staging plan_gather_staging(const Problem& problem, const device_state& device, int elements) {
   using Element = typename Problem::input;
   constexpr index_t max_slots = index_t{UINT16_MAX} + 1;
   constexpr int sparsest = 8;    // staging reads whole rows, which is a waste if few of their elements are wanted
   constexpr int shortest = 512;  // of a row that makes a tile alone
+  constexpr int packed_bytes = 8192;
+  constexpr int strided_elements = 8192;  // more, since their loads overlap nothing
   const auto& x = problem.x;
   const auto& y = problem.y;
   const index_t longer = larger(x.length, y.length);
-  if (y.inner.size != 1 || x.stride != 1 || y.stride != 1 || x.length == 0 || x.length > sparsest * y.length ||
-      longer > INT32_MAX / 2) {
+  if (y.inner.size != 1 || y.stride != 1 || x.length == 0 || x.length > sparsest * y.length || longer > INT32_MAX / 2) {
     return {};
   }
 
-  const bool dense = x.outer.has_step(x.length) && y.outer.has_step(y.length);
+  // Rows that load an element at a time must give enough outputs to pay for that, and fewer if boxes cannot take them.
+  const bool repays_strided = y.outer.has_step(y.length) && 4 * y.length >= (x.outer.rank > 1 ? 1 : 8) * x.length;
+  const bool is_strided = x.stride != 1 || (repays_strided && !x.outer.has_step(x.length) && x.length < shortest);
+  if (is_strided && !repays_strided) return {};
+  if (elements == 0) elements = is_strided ? strided_elements : packed_bytes / int{sizeof(Element)};
+
+  const bool dense = is_strided || (x.outer.has_step(x.length) && y.outer.has_step(y.length));
   const bool fills_device = longer <= elements || x.outer.size >= device.multiprocessors;
   if (!fills_device || (!dense && longer < shortest)) return {};
   index_t rows = dense && longer < elements ? larger<index_t>(elements / longer, 2) : 1;
@@ -139,7 +180,7 @@ gather_staging plan_gather_staging(const Problem& problem, const device_state& d
   if (tile_bytes > device.shared_bytes_per_block) return {};
   const bool has_table = may_have_table<Problem> && slots <= max_slots && with_table <= device.shared_bytes_per_block;
   return {static_cast<int>(rows), static_cast<int>(has_table ? tile_bytes : 0),
-          static_cast<int>(has_table ? with_table : tile_bytes), divisor(y.length)};
+          static_cast<int>(has_table ? with_table : tile_bytes), divisor(y.length), is_strided};
 }
 
 template <class Problem>
@@ -148,7 +189,8 @@ static void launch_staged_gather(gpu_context& call, const Problem& problem, gath
   const int fitting = call.device().shared_bytes_per_block / staging.bytes;
   int threads = 1024;
   while (threads > 256 && threads / 2 * fitting >= 1024) threads /= 2;
-  const bool has_global_table = may_have_table<Problem> && staging.table_offset == 0 && staging.rows == 1;
+  const bool has_global_table =
+      may_have_table<Problem> && staging.table_offset == 0 && staging.rows == 1 && !staging.is_strided;
   const auto global_table = call.scratch<std::uint32_t>(has_global_table ? problem.y.length : 0);
   staging.global_table = global_table.get();
   if constexpr (may_have_table<Problem>) {
