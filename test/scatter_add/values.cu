@@ -8,12 +8,12 @@ namespace test {
 namespace {
 
 /// [outer, length, inner] of x, and y's length: rows; columns; batches; a hub; nothing; two small ones; large tables; a
-/// batch in tiles; one line; too many targets for a table, with either sort; many short lines; lines that share a sort.
+/// batch in tiles; one line; too many targets for a table, with each sort; many short lines; lines that share a sort.
 const std::vector<shape> scatter_shapes{
-    {1, 300, 16, 40},   {37, 257, 1, 9},    {3, 260, 7, 30},   {66, 64, 65, 64},    {1, 40000, 4, 3},
-    {2, 0, 3, 5},       {37, 256, 1, 9},    {3, 20, 7, 30},    {2, 700, 8, 5000},   {1, 17000, 3, 30000},
-    {3, 17000, 5, 900}, {9, 17000, 1, 40},  {1, 5000, 1, 256}, {1, 3000, 2, 70000}, {1, 90000, 1, 70000},
-    {3000, 9, 3, 11},   {31, 17000, 1, 40}, {1, 17000, 32, 90}};
+    {1, 300, 16, 40},     {37, 257, 1, 9},      {3, 260, 7, 30},   {66, 64, 65, 64},   {1, 40000, 4, 3},
+    {2, 0, 3, 5},         {37, 256, 1, 9},      {3, 20, 7, 30},    {2, 700, 8, 5000},  {20, 9000, 1, 30000},
+    {1, 17000, 3, 30000}, {3, 17000, 5, 900},   {9, 17000, 1, 40}, {1, 5000, 1, 256},  {1, 3000, 2, 70000},
+    {1, 90000, 1, 70000}, {1, 90000, 2, 70000}, {3000, 9, 3, 11},  {31, 17000, 1, 40}, {1, 17000, 32, 90}};
 
 scenario scatter_scenario(index_t length, index_t targets, scratch need) {
   return {need,
@@ -110,6 +110,26 @@ HEDDLE_TEST("scatter_add counts the indices that it does not leave out", "[scatt
     };
     check(t.input<int, 1>("index", tabulate({length}, draw)), t.in_out<int, 1>("counts", tensor({targets}, 2)));
     check(t.input<int, 2>("index", tabulate({2, length}, draw)), t.in_out<float, 2>("counts", tensor({2, targets}, 2)));
+  }
+}
+
+HEDDLE_GPU_TEST("scatter_add sorts indices in any order", "[scatter_add]") {
+  constexpr index_t targets = 70000;
+  for (const int count : {4000, 13000, 100001, 150000}) {
+    trial t(on);
+    // Where only the samples are small, one block of the sample sort is left with nearly all the keys.
+    tensor misleading = t.integers({count}, 1, targets - 1);
+    for (int sample = 0; sample < heddle::detail::sample_count(count); ++sample) {
+      misleading[heddle::detail::sample_position(sample, count)] = 0;
+    }
+    const auto x = t.input<float, 1>("x", t.integers({count}, -9, 9));
+    for (const tensor& places : {misleading, tensor({count}, 5), tabulate({count}, [](index_t j) { return j % 64; }),
+                                 tabulate({count}, [&](index_t j) { return (count - j) / 3; })}) {
+      const auto index = t.input<int, 1>("index", places);
+      const auto y = t.in_out<float, 1>("y", tensor({targets}));
+      heddle::scatter_add(on, x, index, y, 0);
+      CHECK(t.matches(y, reference::scatter_add(t.given(x), places, t.given(y), 0, 0), exactly));
+    }
   }
 }
 

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include <heddle/detail/common/sort.cuh>
 #include <heddle/detail/common/steps.cuh>
 #include <heddle/detail/csr_format/launch.cuh>
 #include <heddle/detail/scatter_add/problem.cuh>
+#include <heddle/detail/scatter_add/rank_sort.cuh>
+#include <heddle/detail/scatter_add/sample_sort.cuh>
 #include <heddle/detail/sparse/launch.cuh>
 
 // A scatter's terms, sorted by target, as the rows of a graph.
@@ -13,40 +16,6 @@
 namespace heddle::detail {
 
 using scatter_key = std::uint32_t;
-
-/// Up to this many keys, comparing all pairs is quicker than the launches of a radix sort.
-inline constexpr index_t rank_sort_keys = 12288;
-inline constexpr int rank_sort_threads = 256;
-inline constexpr int ranks_in_warp = 4;
-
-/// A stable sort in which each warp counts the keys that come before a few of them. It writes after the input.
-template <class Value>
-static __global__ void __launch_bounds__(rank_sort_threads)
-    rank_sort_kernel(scatter_key* keys, Value* values, int count) {
-  wait_for_previous_kernel();
-  launch_dependents();
-  const auto order_of = [&](int at) { return std::uint64_t{keys[at]} << 32 | static_cast<unsigned>(at); };
-  const int first = (static_cast<int>(blockIdx.x) * rank_sort_threads + thread_id()) / warp_size * ranks_in_warp;
-  if (first >= count) return;
-  std::uint64_t own[ranks_in_warp];
-  int ranks[ranks_in_warp] = {};
-#pragma unroll
-  for (int i = 0; i < ranks_in_warp; ++i) own[i] = order_of(smaller(first + i, count - 1));
-  const Value value = values[smaller(first + lane_id(), count - 1)];
-#pragma unroll 16
-  for (int at = lane_id(); at < count; at += warp_size) {
-    const std::uint64_t other = order_of(at);
-#pragma unroll
-    for (int i = 0; i < ranks_in_warp; ++i) ranks[i] += int{other < own[i]};
-  }
-  warp::all_sum(ranks, warp::lane_group{warp_size});
-#pragma unroll
-  for (int i = 0; i < ranks_in_warp; ++i) {
-    if (lane_id() != i || first + i >= count) continue;
-    keys[count + ranks[i]] = static_cast<scatter_key>(own[i] >> 32);
-    values[count + ranks[i]] = value;
-  }
-}
 
 /// Which target each row of the sorted terms goes to. Where targets far outnumber the terms, a run of equal keys is the
 /// row of its first term, and the other terms' rows are empty. Otherwise each target has a row.
@@ -107,10 +76,8 @@ static void with_sorted_terms(gpu_context& call, index_t count, index_t max_key,
   if (!call.ok()) return;
   for_each_index(call, count, make_step(keys.get(), values.get()));
   std::pair<const scatter_key*, const Value*> sorted{keys.get() + count, values.get() + count};
-  if (count <= rank_sort_keys) {
-    const grid size{ceil_div<index_t>(count, rank_sort_threads / warp_size * ranks_in_warp), rank_sort_threads};
-    call.launch(rank_sort_kernel<Value>, dependent(call, size), keys.get(), values.get(), static_cast<int>(count));
-  } else {
+  if (!try_rank_sort(call, keys.get(), values.get(), count) &&
+      !try_sample_sort(call, keys.get(), values.get(), count)) {
     sorted = sort_pairs(call, keys.get(), values.get(), count, static_cast<scatter_key>(max_key));
   }
   const index_t spare = sorted.first == keys.get() ? count : 0;

@@ -67,6 +67,9 @@ inline std::optional<table_plan> plan_tables(index_t outer, index_t length, inde
                                                                      : larger(terms_for_warp * warps, 4 * slots));
   const index_t wanted = larger(smaller(enough_jobs / tiles, worthwhile), ceil_div(terms, most_terms));
   const index_t chunk = ceil_div(length, wanted);
+  // A block adds about 400 terms a microsecond, so a few long jobs take longer than a sort of all the terms.
+  const index_t sort_microseconds = 30 + outer * length * inner / 25000;
+  if (lines * chunk * width / 400 > sort_microseconds) return {};
   return table_plan{outer,
                     length,
                     inner,
