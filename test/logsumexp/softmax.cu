@@ -42,6 +42,24 @@ HEDDLE_TYPED_TEST("softmax normalises rows and columns", "[softmax]", float, dou
   }
 }
 
+HEDDLE_GPU_TEST("softmax takes large matrices along either axis, transposed or not", "[softmax]") {
+  // Lines in one block, in ever narrower strips, in a cluster, and in scratch.
+  for (const auto& [length, lines] :
+       {std::pair<index_t, index_t>{64, 28001}, {257, 7000}, {513, 3501}, {2049, 901}, {20001, 145}}) {
+    for (const storage kind : {storage::packed, storage::transposed}) {
+      for (const int axis : {0, 1}) {
+        trial source(on, kind);
+        trial t(on);
+        const shape extents = axis == 0 ? shape{length, lines} : shape{lines, length};
+        const auto x = source.input<bfloat16, 2>("x", source.uniform(extents, -4, 4));
+        const auto y = t.output<bfloat16, 2>("y", extents);
+        heddle::softmax(on, x, y, axis);
+        CHECK(t.matches(y, reference::softmax(source.given(x), axis, roundoff<float>)));
+      }
+    }
+  }
+}
+
 HEDDLE_TEST("log_softmax works in place, far from 0 and past underflow", "[softmax]") {
   for (const shape& extents : softmax_shapes) {
     trial t(on);

@@ -70,13 +70,16 @@ class box_plan {
     const int first_axis = view.extents.rank - 3;
     bool is_aligned = detail::is_aligned(view.data, detail::sector_bytes);
     index_t slack = -packet_bytes;  // from the last element of the first box to that of the view
+    bytes_in_view_ = view.element_size;
     for (int axis = 0; axis < view.extents.rank; ++axis) {
       const int size = axis < first_axis ? 1 : box[axis - first_axis];
       slack += (view.extents[axis] - size) * view.stride[axis] * view.element_size;
+      bytes_in_view_ += (view.extents[axis] - 1) * view.stride[axis] * view.element_size;
       is_aligned = is_aligned && (size >= view.extents[axis] || size * view.stride[axis] % sector == 0);
     }
-    inside_begin_ = detail::round_up<std::uintptr_t>(reinterpret_cast<std::uintptr_t>(view.data), packet_bytes);
-    inside_end_ = reinterpret_cast<std::uintptr_t>(view.data) + slack;
+    view_ = reinterpret_cast<std::uintptr_t>(view.data);
+    inside_begin_ = detail::round_up<std::uintptr_t>(view_, packet_bytes);
+    inside_end_ = view_ + slack;
 
     int span = 1;
     int levels[2] = {};      // of reading, and of writing
@@ -136,6 +139,7 @@ class box_plan {
   detail::box_runs runs_[2];  ///< for reading, and for writing
   /// A box that starts between these can be read in whole packets, which stay inside the view.
   std::uintptr_t inside_begin_ = 0, inside_end_ = 0;
+  std::uintptr_t view_ = 0, bytes_in_view_ = 0;  ///< from its first element to the end of its last
   int pitch_[3] = {};
   int bytes_ = 0;
   bool is_packed_ = true;
@@ -206,8 +210,20 @@ class staged_box {
   HEDDLE_DEVICE void load() const {
     const auto start = reinterpret_cast<std::uintptr_t>(corner_);
     const bool is_inside = start >= plan_.inside_begin_ && start < plan_.inside_end_;
-    copy_runs(plan_.runs_[0], /*may_overhang=*/is_inside,
-              [](auto width, element* to, T* from) { thread::copy_async<decltype(width)::value>(to, from); });
+    const auto is_in_view = [&](T* at) {
+      return reinterpret_cast<std::uintptr_t>(at) - plan_.view_ < plan_.bytes_in_view_;
+    };
+    copy_runs(plan_.runs_[0], /*may_overhang=*/true, [&](auto width, element* to, T* from) {
+      constexpr int size = decltype(width)::value;
+      if (size == 1 || is_inside || (is_in_view(from) && is_in_view(from + size - 1))) {
+        thread::copy_async<size>(to, from);
+      } else {
+#pragma unroll 1
+        for (int k = 0; k < size; ++k) {
+          if (is_in_view(from + k)) thread::copy_async<1>(to + k, from + k);
+        }
+      }
+    });
   }
 
   /// Writes the box to global memory, and nothing else.

@@ -38,10 +38,11 @@ class box_of_lines {
   /// With those that a short box lacks between the others.
   [[nodiscard]] HEDDLE_DEVICE int lines() const { return outer_ * job_.inner.size; }
 
-  /// It ends with a barrier.
+  /// Loads so many of the inputs. It ends with a barrier.
+  template <int Inputs = Pass::inputs>
   HEDDLE_DEVICE void load() const {
     first_.load();
-    if constexpr (Pass::inputs > 1) last_.load();
+    if constexpr (Inputs > 1) last_.load();
     thread::wait_for_copies();
     __syncthreads();
   }

@@ -65,6 +65,7 @@ struct loss_state {
 template <class Index, class Y>
 struct cross_entropy_pass {
   static constexpr int inputs = 1;
+  static constexpr int reduced_inputs = 1;
   static constexpr bool maps = false;
   template <class Real>
   using state = loss_state<Real>;

@@ -92,10 +92,16 @@ static void logsumexp_along_rows(gpu_context& call, const Segments& rows, tile<L
     return ceil_div<index_t>(rows.x.rows.size * count, logsumexp_threads / Lanes);
   };
   constexpr index_t blocks_per_multiprocessor = 24;
-  constexpr index_t step = 64 * logsumexp_threads;
-  const index_t wanted = ceil_div(call.device().multiprocessors * blocks_per_multiprocessor, blocks_for(1));
-  const index_t segments = smaller(wanted, rows.x.columns / step);
-  split_and_merge(call, rows, 1, segments > 2 ? segments : 1, step, [&](const Segments& split) {
+  constexpr index_t usual_segment = 64 * logsumexp_threads;
+  constexpr index_t least_segment = 8 * logsumexp_threads;
+  constexpr index_t step = index_t{Lanes} * Loads * packet_size<typename Segments::element>;
+  const auto segments_for = [&](index_t blocks_per_sm, index_t least) {
+    return smaller(ceil_div(call.device().multiprocessors * blocks_per_sm, blocks_for(1)), rows.x.columns / least);
+  };
+  // Segments are shorter than usual only while that gives idle multiprocessors work.
+  const index_t usual = segments_for(blocks_per_multiprocessor, usual_segment);
+  const index_t segments = usual > 2 ? larger(usual, segments_for(2, least_segment)) : 1;
+  split_and_merge(call, rows, 1, segments, step, [&](const Segments& split) {
     call.launch(logsumexp_along_rows_kernel<Segments, Lanes, Loads>, {blocks_for(split.count), logsumexp_threads},
                 split, divisor(split.count));
   });

@@ -86,7 +86,7 @@ static __global__ void __launch_bounds__(most_line_threads, line_blocks<Prologue
 #pragma unroll 1
   for (at.along = begin; at.along < end && line_states == nullptr; ++at.along) {
     const box_of_lines<T, Y, Pass, Prologue> box(job, pass, prologue, at);
-    box.load();
+    box.template load<Pass::reduced_inputs>();
     const auto line = box.line_at(job.teams.line(thread_id()));
     if (line.exists) box.reduce(line, box.own_share(), all);
     __syncthreads();

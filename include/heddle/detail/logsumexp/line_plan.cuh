@@ -51,9 +51,11 @@ class line_planner {
   [[nodiscard]] HEDDLE_OUTLINE line_cut cut(bool has_clusters, bool may_take_scratch) const {
     const index_t most_parts = has_clusters ? cluster::most_blocks : 1;
     const auto hold = [&](const line_cut& lines) { return held(lines, most_parts, may_take_scratch); };
-    const bool on_sectors = starts_on_sectors();
-    const line_cut narrow = narrowest(on_sectors ? held_run_bytes : 2 * held_run_bytes);
-    if (maps_ && !on_sectors && arrays_.stride(0, 2) == 1 && narrow.box[2] < arrays_.extent(2)) {
+    // Sectors that are written in part cost little in so small a problem, or at the ends of whole lines.
+    const bool writes_cheaply =
+        all_bytes_ <= multiprocessors_ * least_split_bytes || writes_rows() || starts_on_sectors();
+    const line_cut narrow = narrowest(writes_cheaply ? held_run_bytes : 2 * held_run_bytes);
+    if (maps_ && !writes_cheaply && arrays_.stride(0, 2) == 1 && narrow.box[2] < arrays_.extent(2)) {
       // Such strips are slow to write, so whole slabs and wider strips come first.
       line_cut wide = narrow;
       if (wide.box[0] * arrays_.extent(2) <= most_line_threads) {
@@ -63,9 +65,15 @@ class line_planner {
       wide = arrays_.views[0].element_size < 8 ? narrowest(4 * held_run_bytes) : narrow;
       if (const auto cut = wide.lines() > narrow.lines() ? hold(wide) : std::nullopt) return *cut;
     }
-    const auto cut = hold(narrow);
+    auto cut = hold(narrow);
+    if (cut && cut->parts > 1 && writes_rows() && narrow.lines() > 1) {
+      // Strips that are only read can be narrower, which costs less than cutting the rows that are written.
+      const auto thinnest = hold(narrowest(sector_bytes));
+      const auto thin = hold(narrowest(2 * sector_bytes));
+      if (thin) cut = thinnest && thinnest->parts == 1 && thin->parts > 1 ? thinnest : thin;
+    }
     return cut ? *cut
-               : streamed(on_sectors ? streamed_run_bytes : 2 * streamed_run_bytes, most_parts, may_take_scratch);
+               : streamed(writes_cheaply ? streamed_run_bytes : 2 * streamed_run_bytes, most_parts, may_take_scratch);
   }
 
   /// The teams, and the block's threads.
@@ -78,7 +86,8 @@ class line_planner {
            8 * teams.lanes() <= cut.box[1]) {
       ++teams.lane_bits;
     }
-    const bool interleaves = teams.lanes() > 1 && arrays_.stride(0, 2) < arrays_.stride(0, 1);
+    // Lanes on adjacent lines would meet in one bank of an output's rows.
+    const bool interleaves = teams.lanes() > 1 && !writes_rows() && arrays_.stride(0, 2) < arrays_.stride(0, 1);
     while (interleaves && 1 << teams.low_bits < warp_size && (cut.box[2] >> teams.low_bits) % 2 == 0) ++teams.low_bits;
     const bool holds_lines = cut.parts == 1 && cut.steps == 1;
     const int rounds = teams.lanes() == 1 && holds_lines ? ceil_div(lines, static_cast<int>(wanted)) : 1;
@@ -95,6 +104,8 @@ class line_planner {
     return arrays_.batch(0).size * ceil_div<index_t>(arrays_.extent(0), cut.box[0]) *
            ceil_div<index_t>(arrays_.extent(2), cut.box[2]);
   }
+
+  [[nodiscard]] bool writes_rows() const { return maps_ && arrays_.stride(arrays_.count - 1, 1) == 1; }
 
   [[nodiscard]] index_t length() const { return arrays_.extent(1); }
 
@@ -211,8 +222,12 @@ class line_planner {
     constexpr index_t least_part = 64;  // so that its state is small beside it
     bool has_rows = false;              // which need their share of the box
     for (int k = 0; k < arrays_.count; ++k) has_rows = has_rows || arrays_.stride(k, 1) == 1;
-    line_cut cut = narrowest(has_rows ? held_run_bytes : run_bytes);
-    const index_t bytes = larger(box_bytes_, least_split_bytes / 2) * 3 / 2;
+    // Where rows are read and strips are written, both need long runs, so the box is larger.
+    const bool turns = has_rows && maps_ && !writes_rows();
+    const index_t turned_bytes = smaller(turned_lines * arrays_.views[0].element_size, streamed_run_bytes);
+    if (has_rows) run_bytes = turns ? turned_bytes : held_run_bytes;
+    line_cut cut = narrowest(run_bytes);
+    const index_t bytes = larger(box_bytes_, least_split_bytes / 2) * (turns ? 4 : 3) / 2;
     cut.box[1] = 1;
     while (cut.box[1] < length() && cut.lines() * cut.box[1] < bytes) cut.box[1] *= 2;
     while (cut.box[1] > 1 && bytes_of(cut) > bytes) cut.box[1] /= 2;

@@ -7,6 +7,7 @@
 // A pass says what a call does to each line along its axis, for either executor:
 //
 //   inputs, maps         how many arrays it reads, and whether it writes one of their shape
+//   reduced_inputs       how many of them, from the first, term() uses
 //   state<Real>          has push(terms) and merge(state)
 //   line(row, first)     what it knows of a line whose positions count from `first`; that has the members below
 //   term(at, values)     what an element adds to the state
@@ -32,6 +33,7 @@ struct sum_state {
 /// What the passes over scores have in common.
 struct over_scores {
   static constexpr int inputs = 1;
+  static constexpr int reduced_inputs = 1;
   template <class Real>
   using state = thread::softmax_state<Real>;
 
@@ -108,6 +110,7 @@ struct logsumexp_backward_pass : over_scores {
 template <bool Log>
 struct softmax_backward_pass {
   static constexpr int inputs = 2;
+  static constexpr int reduced_inputs = Log ? 1 : 2;
   static constexpr bool maps = true;
   template <class Real>
   using state = sum_state<Real>;

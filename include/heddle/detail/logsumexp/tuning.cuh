@@ -32,6 +32,9 @@ inline constexpr index_t most_strip_bytes = 108 << 10;
 inline constexpr index_t held_run_bytes = 128;
 inline constexpr index_t streamed_run_bytes = 512;
 
+/// The lines in a box that is read along them and written across them, when it does not hold them whole.
+inline constexpr index_t turned_lines = 128;
+
 /// Lines that are not held whole are split until there are so many blocks for each multiprocessor.
 inline constexpr index_t line_blocks_per_sm = 24;
 
