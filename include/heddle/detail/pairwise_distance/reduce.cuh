@@ -25,7 +25,8 @@ static __global__ void __launch_bounds__(row_threads)
 #pragma unroll 2
   for (index_t j = at.columns.first + jobs.lane() * at_once; j < (job < jobs.count ? at.columns.end : 0);
        j += jobs.lanes * at_once) {
-    const auto run = thread::packet<Real, at_once>::load_some(row + j, 1, count_before(at.columns.end, j, at_once), true);
+    const auto run =
+        thread::packet<Real, at_once>::load_some(row + j, 1, count_before(at.columns.end, j, at_once), true);
     reduction.template add<at_once>(
         reducer, all, at.b, at.i, [&](int c) { return j + c < at.columns.end; }, [&](int c) { return j + c; },
         [&](int c) { return run[c]; });
