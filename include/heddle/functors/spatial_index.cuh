@@ -99,6 +99,13 @@ struct alignas(packet_bytes) indexed_point {
   int index;
 };
 
+template <>
+struct alignas(packet_bytes) indexed_point<double> {
+  double position[3];
+  int index;
+  int padding;  ///< named so that it is written, since points are read in packets
+};
+
 template <class Real>
 struct alignas(packet_bytes) bounding_box {
   Real low[3];

@@ -263,7 +263,9 @@ class radius_search {
       }
       if (staged_ == 0) return;
       if (staged_ <= detail::lane_id() && detail::lane_id() < batch_size) {
-        shared_.points[first_ + detail::lane_id()] = {{detail::not_a_number<Real>, 0, 0}, 0};
+        point nowhere{};
+        nowhere.position[0] = detail::not_a_number<Real>;
+        shared_.points[first_ + detail::lane_id()] = nowhere;
       }
       __syncwarp();
       take(batch(*this, image, staged_ <= batch_size));

@@ -21,7 +21,7 @@ struct place_point {
   fault_sink faults;
 
   HEDDLE_HOST_DEVICE void operator()(index_t at) const {
-    indexed_point<real> placed;
+    indexed_point<real> placed{};
     real numbered[3];
     placed.index = static_cast<int>(points.load(order != nullptr ? order[at] : at, placed.position));
     points.load(at, numbered);
@@ -66,8 +66,9 @@ struct node_level {
     for (int n = 0; n < fan_out; n += shares) {
       const int child = smaller(node * fan_out + n + share, children - 1);
       if (height == 1) {
-        const auto [at, index] = tree.points[child];
-        result = around_both(result, {{at[0], at[1], at[2]}, index, {at[0], at[1], at[2]}});
+        const indexed_point<Real> point = tree.points[child];
+        const auto& at = point.position;
+        result = around_both(result, {{at[0], at[1], at[2]}, point.index, {at[0], at[1], at[2]}});
       } else {
         result = around_both(result, tree.box(height - 1, child));
       }

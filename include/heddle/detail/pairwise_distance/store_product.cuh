@@ -103,7 +103,10 @@ struct add_chunks {
     }
     const bool is_exact = sum > limit && std::fabs(sum) < max_sum;
     const unsigned word = __ballot_sync(all_lanes, int{!is_exact});
-    if (lane_id() == 0) marks.bits_of(b, i)[j / warp_size] = word;
+    // A row's last warp also fills the rest of its tile, whose words are read together.
+    const index_t place = j / warp_size + lane_id();
+    const bool ends_row = j - lane_id() + warp_size >= products.columns;
+    if (lane_id() == 0 || (ends_row && place < marks.words)) marks.bits_of(b, i)[place] = word;
     if (exists && is_exact) sink.add_pair({}, b, i, j, finish_from_zero(metric, static_cast<Real>(sum)));
   }
 
