@@ -39,9 +39,14 @@ def test_takes_scratch_from_the_caching_allocator(gpu):
 
 
 def test_scratch_that_does_not_fit_is_pytorchs_out_of_memory_error(gpu):
-    many = torch.ones(1, 1).expand(2**40, 1)
-    with pytest.raises(torch.OutOfMemoryError, match="scratch"):
-        heddle.scatter_add(many, torch.zeros(1, dtype=torch.int64).expand(2**40), 0, 1)
+    terms, index = torch.ones(1).expand(2**30), torch.zeros(1, dtype=torch.int64).expand(2**30)
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(0.05)
+    try:
+        with pytest.raises(torch.OutOfMemoryError, match="scratch"):
+            heddle.scatter_add(terms, index, 0, 100_000)  # so many targets need a sort, which takes 16 GiB
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
     assert heddle.logsumexp(torch.zeros(1), 0).item() == 0
 
 
