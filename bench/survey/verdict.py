@@ -48,8 +48,10 @@ def speed_ups(cases: Sequence[Measurement], direction: str) -> list[tuple[Measur
 
 
 def summary_table(families: dict[str, list[Measurement]]) -> str:
+    means = ["Forward speed-up", "Backward speed-up", "Share of limit"]
+    faults = ["Slower forward", "Slower backward", "Steps", "Wrong"]
     rows = [
-        ["Family", "Cases", "Speed-up", "Backward", "Share of limit", "Slower", "Backward", "Steps", "Wrong", "Passes"],
+        ["Family", "Cases", *means, *faults, "Passes"],
         ["---", *["--:"] * 8, "---"],
     ]
     for name, cases in families.items():
