@@ -1,3 +1,5 @@
+#include <cuda/std/limits>
+
 #include <heddle/radius_neighbors.cuh>
 
 #include "glue.cuh"
@@ -7,6 +9,9 @@ namespace {
 
 /// Step on each point and each offset. With no number of sets, each point has a set, and the last of those that share a
 /// label holds them all. That needs no wait for the greatest label.
+///
+/// The offsets never decrease, even for a batch that is not sorted. If they did, the next kernel's report of them would
+/// replace the report of the batch.
 struct find_offset {
   const index_t* batch;
   index_t points, sets;
@@ -14,12 +19,30 @@ struct find_offset {
   index_t* offsets;
   heddle::detail::fault_sink faults;
 
+  /// batch[at], kept between the labels that a bisection meets on its way there. These are sorted, whatever batch is.
+  [[nodiscard]] __host__ __device__ index_t sorted_label(index_t at) const {
+    index_t least = 0;
+    index_t most = cuda::std::numeric_limits<index_t>::max();
+    for (index_t first = 0, end = points;;) {
+      const index_t middle = (first + end) / 2;
+      const index_t label = heddle::detail::smaller(heddle::detail::larger(batch[middle], least), most);
+      if (middle == at) return label;
+      if (middle < at) {
+        first = middle + 1;
+        least = label;
+      } else {
+        end = middle;
+        most = label;
+      }
+    }
+  }
+
   __host__ __device__ void operator()(index_t at) const {
     if (at < points && (batch[at] < (at > 0 ? batch[at - 1] : 0) || (knows_sets && batch[at] >= sets))) {
       faults.report(heddle::detail::fault::batch, at);
     }
     if (at > sets) return;
-    const index_t label = knows_sets || at == sets ? at : batch[at];
+    const index_t label = knows_sets || at == sets ? at : sorted_label(at);
     index_t first = at == sets ? points : 0;
     for (index_t end = points; first < end;) {
       const index_t middle = (first + end) / 2;

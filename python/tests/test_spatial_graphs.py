@@ -250,3 +250,15 @@ def test_compiles_whole_without_max_edges(device):
 def test_bad_arguments_get_a_message(device, options, message):
     with pytest.raises((ValueError, RuntimeError), match=message):
         heddle.radius_graph(**{"x": torch.rand(4, 3), "r": 1} | options())
+
+
+@pytest.mark.parametrize("batch_size", [None, 9])
+@pytest.mark.parametrize("dimensions", [3, 5])
+@pytest.mark.parametrize(("make", "reach"), [(heddle.radius_graph, 0.3), (heddle.knn_graph, 3)], ids=["radius", "knn"])
+def test_an_unsorted_batch_is_named_when_the_gpu_is_behind(gpu, make, reach, dimensions, batch_size):
+    for points in (30, 257, 5000):
+        x, batch = torch.rand(points, dimensions), torch.randint(-1, 9, (points,))
+        torch.cuda._sleep(10**8)  # all of the call's kernels are enqueued before the first one reports
+        with pytest.raises(RuntimeError, match="batch must be sorted"):
+            make(x, reach, batch, batch_size=batch_size)
+            heddle.synchronize()
