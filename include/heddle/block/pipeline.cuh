@@ -16,6 +16,9 @@ namespace heddle::block {
 /// Each thread has its own pipeline object, and its own position in the ring. The caller provides the shared memory:
 /// the tiles, and a `storage` for their mbarriers. The only barrier of the block is the caller's, after initialize().
 ///
+/// One lane releases a tile for its warp, after a `__syncwarp()`. compute-sanitizer's racecheck does not follow that,
+/// and reports the other lanes' reads. Compile with `-DHEDDLE_RACECHECK` for it, and every lane releases for itself.
+///
 /// ```cpp
 /// #include <heddle/block/pipeline.cuh>
 ///
@@ -83,10 +86,11 @@ class pipeline {
   /// Sets up the mbarriers. One thread calls, with the number of consumer warps, a power of two. A barrier of the block
   /// must follow, or of the cluster if multicasts() holds.
   HEDDLE_DEVICE void initialize(int consumer_warps) const {
+    const int releases = every_lane_releases ? consumer_warps * detail::warp_size : consumer_warps;
 #pragma unroll 1
     for (int stage = 0; stage < stages_; ++stage) {
       barriers_.full_[stage].initialize(uses_tma_ ? 1 : detail::warpgroup_size);
-      barriers_.empty_[stage].initialize(multicasts_ ? 2 * consumer_warps : consumer_warps);
+      barriers_.empty_[stage].initialize(multicasts_ ? 2 * releases : releases);
     }
     detail::fence_async_proxy();
   }
@@ -165,6 +169,11 @@ class pipeline {
   /// A consumer warp hands back a tile that it has waited for. Its products on that tile must have finished.
   HEDDLE_DEVICE void release(position at) const {
     __syncwarp();
+    if (every_lane_releases) {
+      barriers_.empty_[at.stage_].arrive();
+      if (multicasts_) barriers_.empty_[at.stage_].arrive_in_block(cluster::rank() ^ 1);
+      return;
+    }
     if (released_block_ < 0) return;
     detail::mbarrier& empty = barriers_.empty_[at.stage_];
     detail::has_multicast ? empty.arrive_in_block(released_block_) : empty.arrive();
@@ -173,6 +182,11 @@ class pipeline {
  private:
   using copy = tile_copy<Tile>;
   static constexpr int panel_bytes = copy::panel_bytes;
+#ifdef HEDDLE_RACECHECK
+  static constexpr bool every_lane_releases = true;
+#else
+  static constexpr bool every_lane_releases = false;
+#endif
 
   template <class T>
   static constexpr bool is_copy_of = copy::template is_copy_of<T>;
