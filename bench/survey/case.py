@@ -65,6 +65,7 @@ class Problem:
     has_unique_gradient: bool = True
     recomputes: bool = False  # in our backward pass, so PyTorch's is checkpointed
     atomics: str = ""  # the direction in which PyTorch uses them, and so varies from run to run
+    reference: Callable[..., Tensor] | None = None  # for gradients, where `eager` is inexact even in double
 
 
 class Dice(random.Random):

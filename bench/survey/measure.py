@@ -111,7 +111,8 @@ class Surveyor:
 
 def _error_of_gradients(problem: Problem, gradients: Sequence[Tensor], grad: Tensor) -> float:
     """A gradient whose terms cancel cannot keep its relative accuracy, so twice PyTorch's own error is allowed too."""
-    expected = _backward_of(problem.eager, [x.double() for x in problem.inputs], grad.double())[0]()
+    reference = problem.reference or problem.eager
+    expected = _backward_of(reference, [x.double() for x in problem.inputs], grad.double())[0]()
 
     def errors(found: Sequence[Tensor]) -> list[float]:
         return [share_of_allowed_norm(x, y, GRADIENT_ROUNDINGS[x.dtype]) for x, y in zip(found, expected, strict=True)]

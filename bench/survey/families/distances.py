@@ -11,6 +11,7 @@ from ..tensors import laid_out, sample, share_of_allowed
 
 MOST_NEIGHBORS = 128
 CHUNK = 2**28  # pairs that PyTorch holds at once in a reduction
+CLOSE = 1e-3  # of a point's length; at that distance, a product in double keeps ten digits
 
 
 def draw(dice: Dice, call: str) -> tuple[dict[str, int], dict[str, str]]:
@@ -44,6 +45,13 @@ def make_points(case: Case, count: int, centres: Tensor) -> Tensor:
     elif case.data == "sorted along a curve":
         x = x.mul_(0.01).add_((torch.linspace(0, 3, count)[:, None] * centres[0] + centres[1]).sin())
     return laid_out(x, case)
+
+
+def accurate_distances(p: Tensor, q: Tensor) -> Tensor:
+    """cdist by a product, which needs little memory, with the pairs that cancel in it taken from their differences."""
+    d = torch.cdist(p, q, compute_mode="use_mm_for_euclid_dist")
+    sets, i, j = (d < CLOSE * p.norm(dim=-1, keepdim=True)).nonzero(as_tuple=True)
+    return d.index_put((sets, i, j), (p[sets, i] - q[sets, j]).norm(dim=-1))
 
 
 def build(case: Case) -> Problem:
@@ -88,7 +96,13 @@ def build(case: Case) -> Problem:
     # Neighbours may tie, and a zero row has no angle.
     is_unique = not k and not (is_cosine and case.data == "2% zero rows")
     return Problem(
-        [p, q], ours, eager, error, has_unique_gradient=is_unique, recomputes=case.call == "pairwise_logsumexp"
+        [p, q],
+        ours,
+        eager,
+        error,
+        has_unique_gradient=is_unique,
+        recomputes=case.call == "pairwise_logsumexp",
+        reference=accurate_distances if case.call == "pairwise_distance" and not is_cosine else None,
     )
 
 
